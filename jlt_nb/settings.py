@@ -1,0 +1,221 @@
+"""What a run is: its validated settings, the measures they ask for, and its identity."""
+
+import hashlib
+import json
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from jlt_nb import catalogue
+from jlt_nb.catalogue import BACKBONES, CLUSTERINGS, JLT_PROTOCOLS, METHODS, PROTOCOLS
+from jlt_nb.errors import UserError, unknown, validated
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("expected a number")
+    return value
+
+
+Count = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
+Rate = Annotated[float, Field(gt=0), BeforeValidator(_not_boolean)]
+Seed = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(_not_boolean)]
+
+GMM_DIMS = 32
+CLUSTER_CAP = 12_000
+
+# These change what is measured, or where the work is done, but never what is trained.
+MEASURE_SETTINGS = (
+    "probe", "clustering", "gmm_dims", "cluster_cap", "jlt", "jlt_full_matrix", "anchors"
+)  # fmt: skip
+MACHINE_SETTINGS = ("device", "gradient_checkpointing", "keep_snapshots", "keep_model")
+# A list given for one of these is its value, never an axis of a grid.
+LIST_SETTINGS = ("clustering", "jlt", "sources", "class_order")
+
+
+class Settings(BaseModel):
+    """One run. docs/settings.md describes every field."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    backbone: str = "minilm"
+    method: str = "base"
+    method_options: dict[str, Any] = {}
+    dataset: str = "demo"
+    scenario: Literal["cil", "til"] = "cil"
+    seed: Seed = 0
+
+    epochs: Count
+    batch_size: Count = 4
+    lr: Rate = 1e-5
+    head_lr: Rate = 1e-3
+    max_length: Count
+    jlt_in_training: bool = False
+    dtype: Literal["float32", "bfloat16"] = "float32"
+
+    tasks: Count | None = None
+    classes_per_task: Count | None = None
+    train_per_class: Count | None = None
+    test_per_class: Count | None = None
+    class_order: Seed | tuple[str, ...] | None = None
+    score_on: Literal["test", "validation"] = "test"
+    sources: tuple[str, ...] | None = None
+    text_column: str | None = None
+    label_column: str | None = None
+    split_column: str | None = None
+
+    probe: bool | Literal["published"] = True
+    clustering: tuple[str, ...] = ("spectral", "kmeans")
+    gmm_dims: Count | None = GMM_DIMS
+    cluster_cap: Count | None = CLUSTER_CAP
+    jlt: tuple[str, ...] = ("per_task", "anchored")
+    jlt_full_matrix: bool = False
+    anchors: Annotated[int, Field(ge=0, le=1)] = 1
+
+    device: str = "auto"
+    gradient_checkpointing: bool = False
+    keep_snapshots: bool = True
+    keep_model: bool = False
+
+    @classmethod
+    def of(cls, **values: Any) -> "Settings":
+        """Validate a user's values. Raises `UserError`, naming the setting at fault."""
+        return validated(cls, values, "setting")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
+        values = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in given.items()}
+        protocol = PROTOCOLS.get(str(values.get("dataset", "demo")), catalogue.OWN_DATA_PROTOCOL)
+        for key, default in zip(("epochs", "max_length"), protocol, strict=True):
+            if values.get(key) is None:
+                values[key] = default
+        for key in ("batch_size", "lr", "head_lr", "method_options", "device", "dtype"):
+            if values.get(key) in (None, "auto"):
+                values.pop(key, None)
+        options = values.get("method_options", {})
+        entry = METHODS.get(str(values.get("method", "base")))
+        if entry and isinstance(options, dict):
+            checked = validated(entry.options, options, f"{entry.title} option")
+            values["method_options"] = checked.model_dump()
+        if entry and not entry.has_head:
+            values["jlt"] = ()
+        return values
+
+    @field_validator("backbone")
+    @classmethod
+    def _known_backbone(cls, name: str) -> str:
+        if name in BACKBONES or "/" in name or (name and Path(name).is_dir()):
+            return name
+        error = unknown("backbone", name, BACKBONES)
+        raise UserError(f"{error} A Hugging Face id (owner/name) or a folder works too.")
+
+    @field_validator("method")
+    @classmethod
+    def _known_method(cls, name: str) -> str:
+        if name in METHODS or re.fullmatch(r"[\w.]+:\w+", name):
+            return name
+        raise UserError(f"{unknown('method', name, METHODS)} Name your own as module:Class.")
+
+    @field_validator("dataset")
+    @classmethod
+    def _known_dataset(cls, name: str) -> str:
+        if name in PROTOCOLS or re.search(r"[./\\:]", name) or (name and Path(name).exists()):
+            return name
+        error = unknown("dataset", name, PROTOCOLS)
+        raise UserError(f"{error} A file, a folder or a Hub dataset (owner/name) works too.")
+
+    @field_validator("device")
+    @classmethod
+    def _known_device(cls, name: str) -> str:
+        if re.fullmatch(r"auto|cpu|mps|spread|cuda(:\d+)?", name):
+            return name
+        raise unknown("device", name, ("auto", "cpu", "cuda", "cuda:0", "mps", "spread"))
+
+    @field_validator("clustering", "jlt", "sources", mode="before")
+    @classmethod
+    def _list_of_names(cls, value: Any) -> Any:
+        """`papermill -p` can pass only text, so `kmeans,gmm` and `[]` are lists too."""
+        return re.findall(r"[^\s,\[\]'\"]+", value) if isinstance(value, str) else value
+
+    @field_validator("clustering", "jlt")
+    @classmethod
+    def _known_measures(cls, names: tuple[str, ...], info: Any) -> tuple[str, ...]:
+        known = CLUSTERINGS if info.field_name == "clustering" else JLT_PROTOCOLS
+        for name in names:
+            if name not in known:
+                raise unknown(info.field_name, name, known)
+        return tuple(dict.fromkeys(names))
+
+    @model_validator(mode="after")
+    def _sensible_combination(self) -> Self:
+        self.check_kind(catalogue.known_kind(self.backbone))
+        entry = METHODS.get(self.method)
+        if entry and entry.generative and self.scenario == "til":
+            raise UserError(
+                f"{entry.title} needs scenario cil: a generated label may belong to no task."
+            )
+        if entry and entry.frozen and self.jlt_in_training:
+            raise UserError(f"jlt_in_training needs a backbone that trains, unlike {entry.title}.")
+        if self.method in ("er", "derpp", "clser") and self.batch_size < 2:
+            raise UserError(f"{self.method} needs batch_size 2 or more: half a batch is replayed.")
+        return self
+
+    def check_kind(self, kind: str | None) -> None:
+        """Refuse a method that cannot work on this kind of backbone."""
+        entry = METHODS.get(self.method)
+        if entry and entry.generative and kind == "encoder":
+            raise UserError(
+                f"{entry.title} generates text, so it needs a decoder; "
+                f"{self.backbone} is an encoder."
+            )
+
+    def stored(self) -> dict[str, Any]:
+        """Plain values, with every default filled in."""
+        return self.model_dump(mode="json", warnings=False)
+
+    def training(self) -> dict[str, Any]:
+        """The settings that decide which run this is, as the user wrote them."""
+        others = MEASURE_SETTINGS + MACHINE_SETTINGS
+        return {key: value for key, value in self.stored().items() if key not in others}
+
+    def cluster_variant(self, algorithm: str) -> str:
+        """An algorithm's name in scores.csv. A form other than the default has its own."""
+        if algorithm == "gmm" and self.gmm_dims != GMM_DIMS:
+            algorithm += f"_{self.gmm_dims}d" if self.gmm_dims else "_published"
+        if self.cluster_cap != CLUSTER_CAP:
+            algorithm += f"_cap{self.cluster_cap}" if self.cluster_cap else "_uncapped"
+        return algorithm
+
+    def jlt_variant(self, protocol: str) -> str:
+        """A JLT protocol's name in scores.csv."""
+        return "anchored_0" if protocol == "anchored" and not self.anchors else protocol
+
+    def measures(self) -> set[str]:
+        """What a finished run must hold, as `level/variant`."""
+        wanted = {"classifier/"}
+        if self.probe:
+            wanted.add("probe/published" if self.probe == "published" else "probe/")
+        wanted |= {f"backbone/{self.cluster_variant(name)}" for name in self.clustering}
+        wanted |= {f"jlt/{self.jlt_variant(name)}" for name in self.jlt}
+        if self.jlt_full_matrix and "per_task" in self.jlt:
+            wanted.add("jlt/per_task/full_matrix")
+        return wanted
+
+    def identity(self, **contents: str) -> str:
+        """A hash of what affects training. `contents` replaces names and paths by what they hold.
+
+        Unset values are left out, so a later setting that is off by default changes no hash.
+        """
+        values = {k: v for k, v in self.training().items() if v is not None and v is not False}
+        text = json.dumps(values | contents, sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+    def name(self) -> str:
+        """A readable name, safe as a file name."""
+        parts = (Path(self.backbone).name, self.method, Path(self.dataset).stem, self.scenario)
+        safe = [re.sub(r"[^A-Za-z0-9_.-]+", "-", part).strip("-.")[:32] or "x" for part in parts]
+        return "_".join([*safe, f"seed{self.seed}"])

@@ -1,0 +1,57 @@
+"""Transfer metrics: pure functions of a square matrix a[trained, tested].
+
+Row t holds the scores after training task t + 1, and column i the scores on task i + 1. The
+pretrained model has no row. Results are in the matrix's unit. A metric is NaN when it is
+undefined, or when a cell that it needs is NaN (not measured).
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from jlt_nb.errors import UserError
+
+
+def bwt(matrix: ArrayLike) -> float:
+    """Backward transfer: the mean over i < T of a[T, i] - a[i, i]. Forgetting is negative."""
+    a = _square(matrix)
+    return _mean(a[-1, :-1] - a.diagonal()[:-1])
+
+
+def fwt(matrix: ArrayLike) -> float:
+    """The paper's forward transfer, after minus before: the mean of a[i, i] - a[i - 1, i]."""
+    a = _square(matrix)
+    return _mean(a.diagonal()[1:] - a.diagonal(1))
+
+
+def gem_fwt(matrix: ArrayLike, untrained: ArrayLike) -> float:
+    """GEM's forward transfer, before minus untrained: the mean of a[i - 1, i] - untrained[i]."""
+    a, baseline = _square(matrix), np.asarray(untrained, dtype=float)
+    if baseline.shape != (len(a),):
+        raise UserError(f"`untrained` needs one score for each of the {len(a)} tasks.")
+    return _mean(a.diagonal(1) - baseline[1:])
+
+
+def average_accuracy(matrix: ArrayLike, t: int | None = None) -> float:
+    """A_t, the mean of a[t, 1..t], with t counted from 1. The default is the last task: A_T."""
+    a = _square(matrix)
+    t = len(a) if t is None else t
+    if not 1 <= t <= len(a):
+        raise UserError(f"t counts tasks from 1 to {len(a)}; got {t}.")
+    return _mean(a[t - 1, :t])
+
+
+def average_incremental_accuracy(matrix: ArrayLike) -> float:
+    """The mean of A_1 .. A_T."""
+    a = _square(matrix)
+    return _mean(np.array([average_accuracy(a, t + 1) for t in range(len(a))]))
+
+
+def _square(matrix: ArrayLike) -> NDArray[np.float64]:
+    a = np.asarray(matrix, dtype=float)
+    if a.ndim != 2 or a.shape[0] != a.shape[1] or not a.size:
+        raise UserError(f"Expected a square matrix a[trained, tested]; got shape {a.shape}.")
+    return a
+
+
+def _mean(values: NDArray[np.float64]) -> float:
+    return float(values.mean()) if values.size else float("nan")
