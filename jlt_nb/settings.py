@@ -32,6 +32,11 @@ MEASURE_SETTINGS = (
     "probe", "clustering", "gmm_dims", "cluster_cap", "jlt", "jlt_full_matrix", "anchors"
 )  # fmt: skip
 MACHINE_SETTINGS = ("device", "gradient_checkpointing", "keep_snapshots", "keep_model")
+# These decide the stream.
+DATA_SETTINGS = (
+    "dataset", "tasks", "classes_per_task", "train_per_class", "test_per_class", "class_order",
+    "score_on", "sources", "text_column", "label_column", "split_column",
+)  # fmt: skip
 # A list given for one of these is its value, never an axis of a grid.
 LIST_SETTINGS = ("clustering", "jlt", "sources", "class_order")
 

@@ -94,7 +94,9 @@ class Study:
 
         If the data or a user's method changed, several results match, and the newest is taken.
         """
-        by_settings = {_key(run.training()): run for run in stored_runs(self.results)}
+        # A failure to read the data says nothing against a result that exists.
+        runs = sorted(stored_runs(self.results), key=lambda run: bool(run.record.data))
+        by_settings = {_key(run.training()): run for run in runs}
         return [(settings, by_settings.get(_key(settings.training()))) for settings in self.runs]
 
     def status(self) -> "pd.DataFrame":

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+from collections import defaultdict
 from dataclasses import dataclass, field
+from html import escape
 from typing import Any, NamedTuple
 
 
@@ -20,7 +22,7 @@ class Task:
     test: tuple[Example, ...] = field(repr=False)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Stream:
     name: str
     classes: tuple[str, ...]  # names, as the data spells them
@@ -47,3 +49,60 @@ class Stream:
             "classes": list(self.classes),
             "tasks": [list(task.names) for task in self.tasks],
         }
+
+    def audit(self) -> dict[str, list]:
+        """Texts that are in both train and test, and texts that have more than one label.
+
+        Texts count as the same when they differ only in case or spacing.
+        """
+        splits: dict[str, set[str]] = {"train": set(), "test": set()}
+        labels: dict[str, set[str]] = defaultdict(set)
+        for task in self.tasks:
+            for split, texts in splits.items():
+                for text, label in getattr(task, split):
+                    plain = " ".join(text.casefold().split())
+                    texts.add(plain)
+                    labels[plain].add(self.classes[label])
+        conflicts = [(text, sorted(names)) for text, names in labels.items() if len(names) > 1]
+        return {
+            "in_train_and_test": sorted(splits["train"] & splits["test"]),
+            "conflicting_labels": [{"text": t, "labels": names} for t, names in sorted(conflicts)],
+        }
+
+    def __repr__(self) -> str:
+        lines = [
+            f"Task {t.index + 1}: {len(t.train):,} train, {len(t.test):,} test; {', '.join(t.names)}"
+            for t in self.tasks
+        ]
+        return "\n".join([*self._heading(), *lines, *self._findings()])
+
+    def _repr_html_(self) -> str:
+        rows = "".join(
+            f"<tr><td>{t.index + 1}</td><td>{len(t.train):,}</td><td>{len(t.test):,}</td>"
+            f"<td style='text-align:left'>{escape(', '.join(t.names))}</td></tr>"
+            for t in self.tasks
+        )
+        heading, findings = (
+            "<br>".join(map(escape, x)) for x in (self._heading(), self._findings())
+        )
+        head = "<tr><th>task</th><th>train</th><th>test</th><th>classes</th></tr>"
+        table = f"<table>{head}{rows}</table>"
+        return f"<div class='tex2jax_ignore mathjax_ignore'><p>{heading}</p>{table}<p>{findings}</p></div>"
+
+    def _heading(self) -> list[str]:
+        about = self.summary()
+        counts = (
+            f"{len(self.tasks)} tasks, {len(self.classes)} classes, "
+            f"{about['train']:,} training rows and {about['test']:,} test rows."
+        )
+        departures = [f"Not the paper's stream: {'; '.join(self.departures)}."]
+        return [f"Read {self.source}.", counts, *(departures if self.departures else [])]
+
+    def _findings(self) -> list[str]:
+        both, conflicts = self.audit().values()
+        return [
+            f"Texts in both train and test: {len(both)}",
+            *(f"  {text[:100]!r}" for text in both[:3]),
+            f"Texts with conflicting labels: {len(conflicts)}",
+            *(f"  {c['text'][:100]!r}: {', '.join(c['labels'])}" for c in conflicts[:3]),
+        ]

@@ -1,0 +1,110 @@
+"""Executing a study's jobs on this machine."""
+
+import os
+import queue
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+
+from tqdm import tqdm
+
+from jlt_nb.errors import UserError
+from jlt_nb.jobs import Job
+from jlt_nb.notebooks import Kernels
+
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
+
+def worker_environments(workers: int) -> list[dict[str, str]]:
+    """Each worker's share of the threads, and its GPU. Oversubscribed torch is very slow."""
+    if workers == 1:
+        return [{}]
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    allowed = os.environ.get("OMP_NUM_THREADS", "")
+    threads = max((int(allowed) if allowed.isdigit() else cpus) // workers, 1)
+    shares = [dict.fromkeys(THREAD_VARIABLES, str(threads)) for _ in range(workers)]
+    if gpus := _gpus():
+        if workers > len(gpus):
+            raise UserError(
+                f"Each worker takes one GPU, and there are {len(gpus)}. Lower --jobs, "
+                "or hide the GPUs with CUDA_VISIBLE_DEVICES=''."
+            )
+        for share, gpu in zip(shares, gpus, strict=False):
+            share["CUDA_VISIBLE_DEVICES"] = gpu
+    return shares
+
+
+def _gpus() -> list[str]:
+    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return [gpu for gpu in visible.split(",") if gpu.strip() not in ("", "-1")]
+    if not shutil.which("nvidia-smi"):
+        return []
+    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+    listed = subprocess.run(query, capture_output=True, text=True, check=False)
+    return listed.stdout.split() if listed.returncode == 0 else []
+
+
+def run_locally(jobs: list[Job], workers: int) -> int:
+    """Execute every job, whatever happens to the others. Returns how many failed."""
+    kernels, free = Kernels(), queue.SimpleQueue[dict[str, str]]()
+    workers = min(workers, len(jobs))
+    for environment in worker_environments(workers):
+        free.put(environment)
+
+    def work(job: Job) -> bool:
+        environment = free.get()
+        try:
+            return job.execute(kernels, environment)
+        finally:
+            free.put(environment)
+
+    failed, pool = 0, ThreadPoolExecutor(workers)
+    progress = _Progress(jobs)
+    try:
+        waiting = {pool.submit(work, job): job for job in jobs}
+        while waiting:
+            done, _ = wait(waiting, timeout=0.5)
+            for future, job in waiting.items():
+                if future.running() or future in done:
+                    progress.look_at(job)
+            for future in done:
+                job = waiting.pop(future)
+                try:
+                    if not future.result():
+                        progress.say(job, "left to the process that is already working on it")
+                except UserError as error:
+                    failed += 1
+                    progress.say(job, f"failed: {error}")
+    finally:
+        kernels.stop()
+        pool.shutdown(cancel_futures=True)
+        progress.bar.close()
+    return failed
+
+
+class _Progress:
+    """Follows each run.json: a bar in a terminal, and a plain line for each task in a log."""
+
+    def __init__(self, jobs: list[Job]) -> None:
+        total = sum(job.tasks for job in jobs)
+        self.bar = tqdm(total=total, unit="task", disable=not sys.stderr.isatty(), leave=False)
+        self.first = {job.folder: job.folder.record() for job in jobs}
+        self.shown = dict.fromkeys(self.first, 0)
+
+    def look_at(self, job: Job) -> None:
+        with suppress(UserError):
+            record = job.folder.record()
+            if record is None or record == self.first[job.folder]:
+                return
+            self.bar.set_description(job.settings.name())
+            for task in range(self.shown[job.folder] + 1, record.trained + 1):
+                self.bar.update()
+                self.shown[job.folder] = task
+                if self.bar.disable:
+                    self.say(job, f"task {task}/{job.tasks} done")
+
+    def say(self, job: Job, text: str) -> None:
+        self.bar.write(f"{job.folder.path.name}: {text}")
+        sys.stdout.flush()

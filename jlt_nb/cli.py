@@ -1,0 +1,178 @@
+"""The `jlt-nb` command. Each subcommand imports what it needs, so that the rest start quickly."""
+
+import argparse
+import json
+import os
+import shutil
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+from jlt_nb.errors import UserError, unknown
+from jlt_nb.settings import Settings
+from jlt_nb.study import load_study, parse_yaml
+
+TEXT_KEYS = (
+    "results",
+    "figures",
+    "backbone",
+    "dataset",
+    "text_column",
+    "label_column",
+    "split_column",
+)
+
+
+def run(args: argparse.Namespace) -> int:
+    """Execute the run notebook for each unfinished run of a study."""
+    study = load_study(args.study, **_overrides(args.words))
+    if args.jobs is not None and args.jobs < 1:
+        raise UserError("--jobs must be 1 or more.")
+    from jlt_nb.batch import run_locally
+    from jlt_nb.exhibits import chosen
+    from jlt_nb.jobs import plan
+
+    if study.exhibits:
+        chosen(study, [], {})  # a mistake there should not wait until the training is over
+    jobs, blocked = plan(study)
+    for cause in dict.fromkeys(cause for _, cause in blocked):
+        names = [settings.name() for settings, own in blocked if own == cause]
+        more = f" and {len(names) - 1} more" if len(names) > 1 else ""
+        print(f"{names[0]}{more} cannot start: {cause}")
+    done = len(study.runs) - len(jobs) - len(blocked)
+    print(f"{len(study.runs)} runs: {done} finished, {len(jobs)} to do.", flush=True)
+    failed = len(blocked)
+    if args.slurm and jobs:
+        from jlt_nb.slurm import submit
+
+        print(
+            f"Submitted {', '.join(submit(study, jobs, args.jobs))}. Follow with `jlt-nb status`."
+        )
+        return int(failed > 0)
+    failed += run_locally(jobs, args.jobs or 1) if jobs else 0
+    if failed < len(study.runs):
+        from jlt_nb.report.summary import summary
+
+        print(f"\n{summary(study)}\n\nScores and executed notebooks: {study.results}/*/")
+    if failed:
+        print(
+            f"{failed} of {len(study.runs)} runs failed. `jlt-nb status` shows why.",
+            file=sys.stderr,
+        )
+    return int(failed > 0)
+
+
+def figures(args: argparse.Namespace) -> int:
+    """Execute a study's exhibit notebooks, and export the figures and tables."""
+    from jlt_nb import exhibits
+
+    overrides = _overrides([word for word in args.words if "=" in word])
+    own = (exhibits.parameter_names() if overrides else set()) - set(Settings.model_fields)
+    study = load_study(args.study, **{k: v for k, v in overrides.items() if k not in own})
+    single = {key: value for key, value in overrides.items() if not isinstance(value, list)}
+    notebooks = exhibits.chosen(study, [word for word in args.words if "=" not in word], single)
+    if not any(run and run.record.measures for _, run in study.stored()):
+        raise UserError(
+            f"{study.results} has no finished run of this study. "
+            f"Run `jlt-nb run {args.study}` first, with the same overrides."
+        )
+    settings = {key: value for key, value in overrides.items() if key not in own}
+    failed = exhibits.draw(study, notebooks, {"study": args.study, "overrides": settings})
+    print(f"Figures and tables: {study.figures}/ (executed notebooks in its notebooks/)")
+    return int(failed > 0)
+
+
+def status(args: argparse.Namespace) -> int:
+    """List a study's finished, partial, failed and pending runs."""
+    from jlt_nb.status import status_text
+
+    print(status_text(load_study(args.study, **_overrides(args.words))))
+    return 0
+
+
+def data(args: argparse.Namespace) -> int:
+    """Show what is read from a benchmark, a file, a folder or a Hub dataset."""
+    from jlt_nb.data import stream_for
+
+    stream = stream_for(Settings.of(**_overrides(args.words) | {"dataset": args.dataset}))
+    print(json.dumps(stream.summary() | stream.audit(), indent=1) if args.json else stream)
+    return 0
+
+
+def init(args: argparse.Namespace) -> int:
+    """Copy the notebooks and study files into a folder, overwriting nothing."""
+    from jlt_nb.notebooks import bundled
+
+    copied = kept = 0
+    for name in ("notebooks", "params"):
+        Path(args.folder, name).mkdir(parents=True, exist_ok=True)
+        sources = [file for file in bundled(name).iterdir() if file.is_file()]
+        # Half of a pair is never added: syncing would let it overwrite the user's half.
+        present = {file.stem for file in Path(args.folder, name).iterdir()}
+        for source in sources:
+            if source.stem in present:
+                kept += 1
+            else:
+                shutil.copyfile(source, Path(args.folder, name, source.name))
+                copied += 1
+    print(f"Copied {copied} files into {args.folder}; left {kept} that were already there.")
+    return 0
+
+
+def _overrides(words: list[str]) -> dict[str, Any]:
+    values = {}
+    for word in words:
+        key, equals, text = word.partition("=")
+        if not equals:
+            raise UserError(f"Expected key=value, such as epochs=1; got {word!r}.")
+        literal = key in TEXT_KEYS and not (text.startswith("[") and text.endswith("]"))
+        values[key] = text if literal else parse_yaml(text, word)
+    return values
+
+
+COMMANDS = {command.__name__: command for command in (run, figures, status, data, init)}
+
+
+def _parser(name: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(f"jlt-nb {name}", description=COMMANDS[name].__doc__)
+    if name == "init":
+        parser.add_argument("folder", metavar="DIR")
+        return parser
+    if name == "data":
+        parser.add_argument("dataset", metavar="NAME_OR_PATH")
+        parser.add_argument("--json", action="store_true", help="print JSON")
+    else:
+        parser.add_argument("study", metavar="STUDY.yaml")
+    words = "NAME | key=value" if name == "figures" else "key=value"
+    parser.add_argument("words", nargs="*", default=[], metavar=words, help="override a setting")
+    if name == "run":
+        parser.add_argument("--jobs", type=int, metavar="N", help="execute N runs at once")
+        parser.add_argument("--slurm", action="store_true", help="submit job arrays and return")
+    return parser
+
+
+def main(argv: list[str] | None = None) -> int:
+    name, *rest = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if name in ("-h", "--help"):
+        print("usage: jlt-nb COMMAND ...   (jlt-nb COMMAND --help says more)\n")
+        print("\n".join(f"  {key:9}{command.__doc__}" for key, command in COMMANDS.items()))
+        return 0
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        if name not in COMMANDS:
+            raise unknown("command", name, COMMANDS)
+        return COMMANDS[name](_parser(name).parse_intermixed_args(rest))
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (UserError, OSError) as error:
+        print(f"jlt-nb: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print(
+            "\nInterrupted. The same command goes on from the last finished task.", file=sys.stderr
+        )
+        return 130
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,624 @@
+# The demo corpus: things that people might say to an assistant, in 20 intents of 30 sentences.
+# A language model wrote and labelled every sentence. It is for demonstration, not a benchmark.
+# Each block of four is a task. Intents that are easy to confuse lie in different tasks: alarms,
+# timers and reminders; tracking, cancelling and returning an order; lost and declined cards.
+set_alarm:
+  - Wake me up at half past six tomorrow.
+  - I need to be out of bed by five for the early shift.
+  - can you set an alarm for 7
+  - Make sure I don't sleep past nine on Saturday.
+  - Put the usual weekday wake-up call back on.
+  - I'm going to nap, so get me up at three.
+  - alarm 6:15 am please
+  - Ring at sunrise, I want to go running.
+  - My train leaves at eight, so buzz me awake an hour before.
+  - Could you add a second alarm in case I snooze the first?
+  - Tomorrow I have to rise before the kids do, say quarter to six.
+  - Get me up early, the plumber comes at seven.
+  - I'd like a gentle alarm at ten on Sundays.
+  - don't let me oversleep, exam starts at 8:30
+  - Schedule a loud one for four in the morning.
+  - Every Monday I want to be woken at 5:45.
+  - Rouse me before breakfast is over at half nine.
+  - New alarm, noon, with the birdsong sound.
+  - Off to bed now. See that I'm awake by seven.
+  - Would you wake us both at dawn?
+  - Set the morning bell twenty minutes earlier than today's.
+  - i keep missing the bus so start ringing at 6
+  - Give me a wake-up call at eleven tonight, I'm on nights.
+  - Time to start getting up at six again, can you arrange that?
+  - Have the speaker in the bedroom go off at 7:20.
+  - Lie-in tomorrow, so no noise until ten, then wake me.
+  - Please create a repeating alarm for school days.
+  - I must be up in time to see the eclipse at 4:10.
+  - Sound the alarm at eight even if the phone is on silent.
+  - need waking at five sharp
+track_order:
+  - Where has my parcel got to?
+  - The boots I bought last week still haven't shown up.
+  - has order 48213 shipped yet
+  - When should I expect the bookshelf to be delivered?
+  - Tell me whether the courier is coming today.
+  - It has said "in transit" for nine days now.
+  - Any news on my printer ink?
+  - I'd like the tracking number for my last purchase.
+  - Is the birthday present going to get here before Friday?
+  - check delivery status
+  - Did my package leave the warehouse?
+  - How many stops away is the van?
+  - I was promised next-day delivery and I'm still waiting.
+  - Can you see if my headphones cleared customs?
+  - Which depot is holding my box?
+  - Look up what's happening with the curtains I ordered.
+  - my stuff was due yesterday, where is it
+  - Has anything been dispatched from that order of seeds?
+  - What time will the groceries turn up?
+  - Only one of the two boxes came. Is the other on its way?
+  - Show me the progress of my shipment.
+  - Do I need to stay in this afternoon for the mattress?
+  - Who is carrying my order, and how far along are they?
+  - The site says delivered but I want to know where they left it.
+  - eta on the new kettle?
+  - I never got a dispatch email for the lamp.
+  - Find out why my delivery is running late.
+  - Are my contact lenses in the post yet?
+  - Follow the package that's going to my mother's address.
+  - Still no sign of the phone case, could you chase it?
+weather_forecast:
+  - Will I need an umbrella this afternoon?
+  - How cold does it get tonight?
+  - weather in Lisbon this weekend
+  - Is it going to be nice enough for a barbecue on Sunday?
+  - Should I cover the tomato plants against frost?
+  - What's it like outside right now?
+  - Any snow expected in the mountains?
+  - Tell me when this rain is supposed to stop.
+  - Coat or no coat today?
+  - I'm hoping to sail tomorrow, how strong will the wind be?
+  - Give me the outlook for the next five days.
+  - is the heatwave over yet
+  - Are there thunderstorms on the way?
+  - How humid is Singapore at the moment?
+  - Can I hang the washing out or will it get soaked?
+  - What temperature should I pack for in Oslo?
+  - Do you think the fog will lift by lunchtime?
+  - I wonder if the sky will be clear for stargazing.
+  - chance of showers around 5pm
+  - Read me tomorrow's highs and lows.
+  - Will the sun come out at all this week?
+  - Is it shorts weather?
+  - Has a gale warning been issued for the coast?
+  - Those clouds look nasty, is it about to pour?
+  - How hot will it be during the match?
+  - Let me know if Thursday looks dry.
+  - forecast please
+  - Is it below freezing out there?
+  - We're camping on Friday night. What conditions are we in for?
+  - Does it get any warmer next week?
+play_music:
+  - Put on something relaxing.
+  - I want to hear some old soul records.
+  - play my running playlist
+  - Let's have a bit of jazz while we eat.
+  - Shuffle everything I liked this month.
+  - Can you find that song from the car advert and start it?
+  - It's too quiet in here, give me some tunes.
+  - Start the album again from track one.
+  - I'm in the mood for nineties hip hop.
+  - some piano for studying pls
+  - Queue up a few lullabies for the baby.
+  - Blast something loud with guitars.
+  - Could we listen to a string quartet?
+  - Pick up the playlist where I left off.
+  - Surprise me with a band I haven't heard.
+  - Stream the top forty in the kitchen.
+  - The guests are here, get the party mix going.
+  - anything by a good blues singer
+  - I'd love to hear our wedding song.
+  - Spin some reggae, would you?
+  - Music for a long drive, please.
+  - Give me the live version of that one.
+  - Fill the house with Christmas carols.
+  - How about a film soundtrack while I clean?
+  - I need beats with no lyrics to work to.
+  - Throw on whatever I had on last night.
+  - lets hear some country
+  - Cheer me up with a happy song.
+  - Open the opera I saved and press play.
+  - Something we can dance to!
+book_table:
+  - Get us a table for four at the Thai place tonight.
+  - Can the bistro fit in two people at eight?
+  - dinner reservation friday 7pm party of six
+  - I'd like to take my parents out for lunch on Sunday, please reserve somewhere.
+  - See if there's a spot by the window at the steakhouse.
+  - We need seats for ten and a high chair.
+  - Book brunch for three, around eleven.
+  - Ring the pizzeria and put my name down for half seven.
+  - It's our anniversary, so hold a quiet corner at the French restaurant.
+  - any tables left at the sushi bar this evening
+  - Reserve the terrace for the team meal.
+  - Could you get me into that new tapas place on Saturday?
+  - Just me, at the counter, about one o'clock.
+  - I want to eat at the harbour grill after the show, can you arrange it?
+  - Make a booking for afternoon tea.
+  - Save us a booth at the diner.
+  - Five adults for curry tomorrow, whichever sitting is free.
+  - table for 2 asap
+  - Is the private dining room available on the twelfth? If so, take it.
+  - Sort out a restaurant booking for the client dinner.
+  - Please ask the pub to keep a table for the Sunday roast.
+  - We'd like the tasting menu, first seating, four covers.
+  - Secure a place for supper near the theatre.
+  - Try for nine o'clock at the noodle house, there will be three of us.
+  - I need a wheelchair-friendly table at the cafe at noon.
+  - can u reserve at the vegan spot for me and a friend
+  - Put us on the list for dinner at the hotel restaurant.
+  - Lock in a lunch slot at the trattoria before it fills up.
+  - My sister's birthday meal needs booking, eight guests.
+  - Find out if they can seat us outside at six and confirm it.
+lost_card:
+  - I can't find my debit card anywhere.
+  - My wallet was stolen on the tram.
+  - left my visa in a taxi, block it
+  - Someone has taken my bank card.
+  - I think I dropped my credit card at the festival.
+  - Please freeze the card, it's gone missing.
+  - A pickpocket got my purse with all my plastic in it.
+  - How do I report a card that I've mislaid?
+  - I've turned the flat upside down and the card isn't here.
+  - card lost need new one
+  - My bag was snatched and my Mastercard was inside.
+  - I walked away from the cash machine without my card and now it's gone.
+  - Stop anyone from using my card, I no longer have it.
+  - It must have slipped out of my pocket on the beach, the blue debit one.
+  - We were burgled and they took the joint account cards.
+  - Haven't seen my card since Tuesday and I'm getting worried.
+  - Cancel my missing card and post a replacement.
+  - The bar says they don't have the card I left behind.
+  - omg my card is gone
+  - I'm abroad and my only bank card has disappeared.
+  - My son lost his prepaid card at school.
+  - What should I do if a thief has my credit card?
+  - The card fell down a drain, there's no getting it back.
+  - I threw out an envelope with my new card still in it.
+  - Mark the card ending 4417 as stolen.
+  - My gym locker was broken into and the card's not there.
+  - no idea where i put my bank card
+  - My suitcase never arrived and my travel card was packed in it.
+  - I was mugged last night, please shut down my cards.
+  - Could you lock my card while I look for it?
+set_timer:
+  - Count down twelve minutes for the pasta.
+  - timer 5 min
+  - Let me know when half an hour is up.
+  - The eggs need exactly six minutes, starting now.
+  - Give me ninety seconds for this plank.
+  - Start a countdown for the bread, forty minutes.
+  - Beep in a quarter of an hour.
+  - I'm steeping tea, tell me when three minutes have passed.
+  - Can you time twenty-five minutes of focused work?
+  - The kids get one hour of games, start the clock.
+  - Put ten minutes on the timer.
+  - hair dye has to sit for 35 mins, time it
+  - Run a second timer for the rice.
+  - Each player has two minutes, go.
+  - Ding when forty-five seconds are over.
+  - Cake's in the oven, fifty minutes please.
+  - I want to practise my talk against a seven-minute limit.
+  - Would you count off an hour and a half for the parking meter?
+  - Start timing, I need a signal after eight minutes.
+  - The glue sets in twenty, so keep track for me.
+  - 30 second countdown
+  - Let the dough rest for two hours and chime when it's done.
+  - Time my break, I've only got fifteen.
+  - Sound off once the steak has had four minutes.
+  - Make a laundry timer that lasts fifty-five minutes.
+  - I'll meditate for ten minutes, ring a bell at the end.
+  - can i get a three minute timer for brushing teeth
+  - Kitchen timer, eighteen minutes.
+  - Five more minutes on the clock for the quiz round.
+  - Tell me to stop after sixty seconds.
+turn_on_lights:
+  - It's too dark in here.
+  - Switch on the lamp by the sofa.
+  - kitchen lights on
+  - I can't see a thing on the stairs.
+  - Light up the garden, I heard a noise.
+  - Could you brighten the hallway?
+  - Put the porch light on for the guests.
+  - I'd like some light to read by.
+  - All the bulbs upstairs on, please.
+  - We're nearly home, so have the house lit.
+  - turn the bathroom light on
+  - Give me full brightness over the desk.
+  - The baby's awake, bring the night light up a little.
+  - Power up the fairy lights on the tree.
+  - Why am I sitting in the dark? Fix that.
+  - Illuminate the driveway.
+  - Film's over, lights back up.
+  - Can we have the ceiling light in the dining room?
+  - I'm heading down to the cellar and need it lit.
+  - lamps please
+  - Flick on the spotlights above the counter.
+  - The sun's gone down, time for the living room lamps.
+  - Make the bedroom glow a warm yellow.
+  - Hit the lights in the garage.
+  - Activate the outdoor lanterns.
+  - Would you mind putting my bedside lamp on?
+  - need light in the attic
+  - Let there be light in the study.
+  - I dropped an earring, switch every light in this room on.
+  - Get the landing light going before Grandma comes up.
+cancel_order:
+  - I've changed my mind, don't send the jacket.
+  - Please call off the order I placed this morning.
+  - cancel order 77120
+  - I bought two blenders by accident and want to stop one.
+  - Is it too late to withdraw my purchase?
+  - Scrap the grocery delivery, we're going away.
+  - My toddler ordered a trampoline. Undo that.
+  - If the desk hasn't shipped yet, I don't want it.
+  - Found it cheaper elsewhere, so drop my order.
+  - stop that shipment before it goes out
+  - I clicked buy on the wrong size, can you void it?
+  - The wait is too long, forget the sofa.
+  - Take the pre-order for the game off my account.
+  - Tell the seller not to bother dispatching the rug.
+  - How do I back out of something I just checked out?
+  - Kill the pizza order, everyone's gone home.
+  - I no longer need the textbooks that are due to be sent.
+  - Abort my last purchase.
+  - pls dont process the order for the tent
+  - The party's off, so the balloons needn't come.
+  - Remove the charger from my pending order and don't bill me.
+  - I'd like to revoke yesterday's order before it's packed.
+  - That purchase was a mistake, make it go away.
+  - Can the flowers still be cancelled?
+  - Halt everything I ordered tonight.
+  - We picked a different fridge, so annul the first one.
+  - never mind the shoes, cancel them
+  - Don't go ahead with the order for the tiles.
+  - I hit confirm twice, please delete the duplicate order.
+  - Pull the plug on that back-ordered monitor.
+book_flight:
+  - I need to fly to Madrid on the third of May.
+  - Find me a seat on the first plane to Chicago.
+  - cheap flights to tokyo in october
+  - Get two return tickets to Nairobi, economy.
+  - Can you put me on the red-eye to New York?
+  - We'd like to go to Athens by air over Easter.
+  - Book a one-way from Dublin to Berlin.
+  - Is there anything non-stop to Toronto on Friday? I'll take it.
+  - I have a meeting in Zurich at noon, get me a flight that lands before then.
+  - Reserve business class to Dubai for my manager.
+  - plane ticket home for christmas
+  - Three adults and an infant, flying to Malaga in June.
+  - Use my air miles for a trip to Seoul.
+  - Sort out the airfare for the conference in Lima.
+  - Which airline can get me to Perth tomorrow? Buy the cheapest.
+  - An aisle seat on the evening departure to Rome, please.
+  - I want to leave from Gatwick and come back a week later from Faro.
+  - Arrange air travel to Mumbai with one checked bag.
+  - fly me to vegas this weekend
+  - Grab the last seat on the 6 am to Denver.
+  - My daughter needs a flight back from university.
+  - Look for a round trip to Cairo under four hundred and book it.
+  - Could you organise flights for our honeymoon in Bali?
+  - I don't mind a layover as long as I reach Santiago by Monday.
+  - Purchase an open-jaw ticket, into Vienna and out of Prague.
+  - Get me airborne to Edinburgh as soon as possible.
+  - need 2 seats lhr to jfk on the 14th
+  - Let's fly instead of driving to Marseille, can you get tickets?
+  - Make an airline reservation for Helsinki.
+  - I'd like a window seat on a morning plane to Boston.
+check_balance:
+  - How much money have I got?
+  - What's left in my current account?
+  - balance please
+  - Am I overdrawn?
+  - Tell me the total in my savings.
+  - Do I have enough in the bank to cover the rent?
+  - I'd like to know where my account stands today.
+  - Show the available funds on the joint account.
+  - Is there more than a hundred in checking?
+  - how broke am i
+  - Read out what I have across all my accounts.
+  - What does the holiday fund add up to now?
+  - Before I go shopping, how much can I spend?
+  - Give me the figure in my account after yesterday's bills.
+  - Can you look at how much cash is sitting in the business account?
+  - I've lost track of what's in the bank.
+  - Am I still in the black this month?
+  - whats in my savings rn
+  - Pull up my current balance.
+  - How much is there to last me until payday?
+  - Check whether my account has dropped below fifty.
+  - What's the amount in my euro wallet?
+  - I want to see how much I've saved so far.
+  - Have I got any money left at all?
+  - Let me hear my bank total.
+  - Remind me what my account is holding.
+  - funds remaining on debit account
+  - How healthy is my bank balance looking?
+  - Could you say how many dollars I have available?
+  - Is the emergency pot still at two thousand?
+find_recipe:
+  - How do I make a decent risotto?
+  - I've got eggs, spinach and feta. What can I cook?
+  - banana bread recipe
+  - Walk me through baking sourdough.
+  - Give me an idea for a quick vegetarian dinner.
+  - What goes into a proper guacamole?
+  - I'd like to try making dumplings from scratch.
+  - Show me a dessert that doesn't need an oven.
+  - Teach me to roast a chicken.
+  - something to do with leftover rice
+  - Find instructions for a gluten-free birthday cake.
+  - What's the method for French onion soup?
+  - I want to cook a curry that the children will eat.
+  - Look up how pancakes are made.
+  - The garden is full of courgettes, suggest a dish.
+  - Do you know a good marinade for salmon?
+  - Steps for homemade pizza dough, please.
+  - how to cook lentil dal
+  - I need a slow cooker meal for six.
+  - Help me bake cookies for the school fair.
+  - What's an easy way to prepare aubergine?
+  - My grandmother used to make borscht and I'd love to learn it.
+  - Got any ideas for a packed lunch I can make tonight?
+  - Which ingredients and steps do I need for tiramisu?
+  - Search for a chilli that takes under an hour.
+  - I fancy making my own lemonade.
+  - best way to do scrambled tofu
+  - Can you dig out a simple paella for beginners?
+  - Tell me how to turn these apples into a pie.
+  - What could I whip up from a tin of chickpeas?
+set_reminder:
+  - Remind me to ring the dentist tomorrow.
+  - Don't let me forget the bins on Thursday night.
+  - ping me about the rent on the 1st
+  - I have to take my tablets at eight, give me a nudge.
+  - When I get to the office, tell me to email the landlord.
+  - Make a note to prompt me about Mum's birthday.
+  - In two hours, say that the car needs moving.
+  - Jog my memory about the library books on Friday.
+  - Every Sunday I should water the ferns, keep me honest.
+  - reminder to buy milk after work
+  - Bug me until I've sent that invoice.
+  - Can you alert me a week before my passport runs out?
+  - I'll forget to defrost the chicken unless you tell me at noon.
+  - Flag the parents' evening for me on the day.
+  - Send me a notification to stretch at three.
+  - Please prompt me to call Grandad this weekend.
+  - Next time I'm at the chemist, mention plasters.
+  - dont let me leave without my charger
+  - Add a reminder about renewing the insurance.
+  - At six, tell me to pick the kids up from swimming.
+  - I need a heads-up before the free trial ends.
+  - Help me remember to feed the neighbour's cat.
+  - Nag me about the tax return in January.
+  - Bring up the meter reading at the end of the month.
+  - Pop up a message at ten saying to join the call.
+  - Could you remind us to lock the shed tonight?
+  - poke me later about the forms
+  - Make sure I remember the flowers on our anniversary.
+  - Tomorrow morning, mention that I owe the window cleaner.
+  - I mustn't miss the ticket sale, so warn me just before.
+card_declined:
+  - Why was my card refused at the supermarket?
+  - The payment wouldn't go through at the petrol station.
+  - card keeps getting rejected online
+  - The waiter said my Visa didn't work and I was mortified.
+  - I have money in the account, so why did the till say no?
+  - The machine flashed "not authorised" when I tapped.
+  - My debit card failed three times this morning.
+  - I tried to pay for a hotel and the bank blocked it.
+  - What's the reason my purchase was denied?
+  - transaction declined, help
+  - None of the shops here in Spain will take my card.
+  - The cash machine gave my card back and wouldn't pay out.
+  - My subscription says the card was turned down.
+  - I couldn't buy a train ticket because the reader rejected me.
+  - Is something wrong with my card? It bounced at the pharmacy.
+  - The checkout page tells me to try another payment method.
+  - I'm standing at the counter and my card won't go through.
+  - why cant i pay with my credit card today
+  - The terminal beeped and the cashier asked if I had cash instead.
+  - Explain why you stopped my payment to the airline.
+  - It worked yesterday but now every charge fails.
+  - My new card got knocked back the first time I used it.
+  - I entered the right PIN and was still refused.
+  - The taxi driver couldn't get my card accepted.
+  - Got a "do not honour" error when paying.
+  - I had to leave my shopping behind because the card was no good.
+  - payment unsuccessful again, what gives
+  - The app store won't accept my Mastercard any more.
+  - A five-pound coffee was declined, how is that possible?
+  - Could you find out why the garage couldn't charge my card?
+traffic_report:
+  - How are the roads into town?
+  - Is the motorway jammed this morning?
+  - traffic on my commute
+  - Any accidents between here and the airport?
+  - Will I hit rush hour if I leave now?
+  - Tell me if the bridge is backed up.
+  - We haven't moved for ten minutes, what's the hold-up?
+  - Are there roadworks on the ring road?
+  - How long is the queue at the tunnel?
+  - is it gridlock downtown
+  - Check for delays on the way to school.
+  - What's the congestion like near the stadium?
+  - Has the crash on the bypass been cleared?
+  - I'm about to drive home, is it flowing?
+  - Which lanes are closed on the interstate?
+  - Should I expect tailbacks heading to the coast?
+  - Give me the latest on the highway.
+  - any snarl ups on route 9
+  - Is the high street still shut to cars?
+  - How bad is the holiday getaway on the roads?
+  - Are things moving on the northbound side?
+  - Let me know how busy the drive to work is.
+  - Is it bumper to bumper out there?
+  - Has the snow caused any jams on my route?
+  - I'd like an update on road conditions around the city centre.
+  - How much time will the traffic add today?
+  - slowdowns ahead?
+  - Did the marathon block off the streets I usually take?
+  - See whether the junction by the mall is clogged.
+  - Is it quieter on the back roads right now?
+translate_phrase:
+  - How do you say good morning in Polish?
+  - What's the Spanish for receipt?
+  - translate thank you into korean
+  - I need to tell the waiter in Italian that I'm allergic to nuts.
+  - What does "Schadenfreude" mean in English?
+  - Put "where is the station" into Japanese.
+  - Give me the French word for hedgehog.
+  - How would a Brazilian say see you later?
+  - Help me ask the price in Turkish.
+  - cheers in swedish?
+  - My neighbour only speaks Arabic, how can I say welcome?
+  - Turn this into German, the heating is broken.
+  - What is "obrigado" in my language?
+  - I want to wish her a happy birthday in Greek.
+  - Say "two coffees, please" in Dutch.
+  - Is there a Mandarin word for homesick?
+  - Tell me how to apologise in Hindi.
+  - whats dog in welsh
+  - The sign says "sortie", what's that in English?
+  - Render "nice to meet you" in Swahili.
+  - How can I ask for a doctor in Thai?
+  - Convert my greeting to Russian.
+  - What do they call an aubergine in Portuguese?
+  - I'd like the Latin for seize the day.
+  - Teach me to say I love you in Finnish.
+  - Could you interpret "dov'è il bagno" for me?
+  - english to vietnamese, no ice
+  - Which Czech phrase means excuse me?
+  - How is the weather is lovely said in Irish?
+  - Write good luck in Hebrew for this card.
+return_item:
+  - These jeans don't fit and I'd like to send them back.
+  - The vase arrived cracked, how do I get a refund?
+  - need a returns label
+  - You delivered the wrong colour, please take it back.
+  - Can I bring this toaster back to the shop?
+  - I opened the box and the tablet won't switch on, so I want my money back.
+  - What's the process for sending back a gift?
+  - The dress looks nothing like the photo. It's going back.
+  - Arrange a pickup for the chair I received yesterday, I'm not keeping it.
+  - return the headphones i got monday
+  - I've worn the shoes once and the sole came off, I want to hand them in.
+  - Is it too late to post back the coat from last month?
+  - Where do I drop off something I don't want to keep?
+  - The book came with pages missing, so I'd like to swap or refund it.
+  - Start a return on my last delivery.
+  - We were given two of the same toy and one has to go back.
+  - This rug is far too small now that I see it in the room.
+  - how do i ship this back to you
+  - I tried the keyboard for a day and it's not for me.
+  - Do I need the original packaging to return the drill?
+  - The parcel came but I no longer need what's in it.
+  - Please collect the faulty microwave and credit my account.
+  - I'd like to exchange this shirt or get reimbursed.
+  - The part you sent doesn't match my model, so I'm mailing it back.
+  - Unhappy with the pillows, can you have them back?
+  - Print me the slip for sending the lamp back.
+  - got it, hate it, refund pls
+  - My order turned up damaged and I refuse to keep it.
+  - Will you take back an unopened printer?
+  - The watch I unwrapped this morning is scratched, I'm returning it.
+book_hotel:
+  - I need a room in Porto for three nights.
+  - Find us somewhere to stay near the conference centre.
+  - hotel in leeds tonight
+  - Reserve a double with a sea view for the first week of July.
+  - Can you get me a bed close to the airport before my early flight?
+  - We want a family suite with breakfast included.
+  - Book the same inn as last year, Friday to Sunday.
+  - Is there a vacancy at the lodge by the lake? Take it if so.
+  - Somewhere cheap to sleep in Amsterdam, please.
+  - two twin rooms, checking in on the 9th
+  - Arrange accommodation for the wedding guests.
+  - I'd like a spa resort for a long weekend.
+  - Get me a motel halfway to Denver.
+  - We're bringing the dog, so reserve a place that allows pets.
+  - Put me up in central Kyoto from Monday.
+  - A single for one night with late check-in, if you can.
+  - Look for a bed and breakfast in the Highlands and book it.
+  - need lodging in austin for the festival
+  - My train's cancelled and I have nowhere to spend the night.
+  - Secure a hostel bunk in Budapest.
+  - Could you sort out five nights at a beachfront hotel?
+  - I want a quiet room with a desk for my work trip.
+  - Make a reservation at the Grand for two adults, leaving on the 20th.
+  - Hold a ground-floor room for my parents' visit.
+  - Let's stay overnight in Bath, pick a nice guesthouse.
+  - Check us in somewhere with a pool in Seville.
+  - 4 star near the louvre, 2 nights
+  - Book the honeymoon suite.
+  - I'll be in Glasgow all next week and need a place to stay.
+  - Grab any room with parking in the old town.
+transfer_money:
+  - Send fifty to my brother.
+  - Move two hundred from savings into checking.
+  - pay my flatmate 30 for the gas bill
+  - I owe the babysitter for last night, can you wire it to her?
+  - Put half my salary in the holiday fund.
+  - Shift some cash over so I don't go overdrawn.
+  - I'd like to make a bank transfer to my landlord.
+  - Get a thousand euros to my aunt in Portugal.
+  - Top up my daughter's account with twenty.
+  - transfer 75 to joint acct
+  - Can you pay my colleague back for lunch?
+  - Take everything in the old account and drop it in the new one.
+  - Wire the deposit to the solicitor today.
+  - Ping a tenner over to the football club.
+  - How do I get money from my account to my son's?
+  - Sweep what's left this month into savings.
+  - Please remit the builder's four hundred.
+  - send mum the usual amount
+  - I want to split the bill and send my share to the organiser.
+  - Pass sixty dollars along to my cousin.
+  - Make a payment to the account number I saved yesterday.
+  - Could you move the bonus into my investment account?
+  - Give my nephew twenty-five for his birthday, straight to his bank.
+  - Funds need to go from the business account to my personal one.
+  - Push three hundred across to cover the mortgage.
+  - Let's send the charity a one-off forty by bank transfer.
+  - zap 15 quid to my sister
+  - Reimburse my neighbour from my current account.
+  - I need to get cash to a friend overseas quickly.
+  - Switch five hundred between my two accounts.
+adjust_thermostat:
+  - It's freezing in here, turn the heating up.
+  - Set the house to twenty-one degrees.
+  - ac down to 68
+  - I'm roasting, can you cool the bedroom?
+  - Knock a couple of degrees off the living room.
+  - Warm the place up before we get home.
+  - The nursery feels chilly, make it a bit cosier.
+  - Keep it at sixteen while we're away.
+  - Could you crank up the air conditioning?
+  - heat on please
+  - Lower the temperature overnight.
+  - My hands are like ice, give the radiators a boost.
+  - It's stuffy and hot upstairs, sort it out.
+  - Put the thermostat on eco mode.
+  - I'd like the office a touch warmer.
+  - Turn the boiler down, the bills are killing me.
+  - Bring the indoor temperature to seventy-two.
+  - too hot in this room
+  - Have the underfloor heating go up to twenty-four.
+  - We're all sweating, make it colder.
+  - Raise it by three degrees for an hour.
+  - Grandma's visiting and she likes the house toasty.
+  - Ease off the cooling, I need a jumper indoors.
+  - Switch the furnace to a lower setting.
+  - Can we get some heat in the kitchen?
+  - Hold the flat at nineteen all day.
+  - bump the temp up a notch
+  - I can see my breath in the hallway, do something.
+  - Dial the climate control back to normal.
+  - Chill the house down before bedtime.

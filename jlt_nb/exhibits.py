@@ -1,0 +1,68 @@
+"""Choosing a study's exhibit notebooks, and executing them."""
+
+from pathlib import Path
+from typing import Any
+
+from jlt_nb.errors import UserError, unknown
+from jlt_nb.notebooks import Kernels, available, declared
+from jlt_nb.study import Study
+
+COMMON = ("study", "results", "figures", "overrides")
+
+
+def exhibit_notebook(name: str) -> Path:
+    """The notebook for `figure_02`, or for its whole name."""
+    for short, path in _exhibits().items():
+        if name in (short, path.stem):
+            return path
+    raise unknown("exhibit", name, _exhibits())
+
+
+def _exhibits() -> dict[str, Path]:
+    return {
+        "_".join(name.split("_")[:2]): path
+        for name, path in available().items()
+        if name.startswith(("figure_", "table_", "claims"))
+    }
+
+
+def chosen(
+    study: Study, names: list[str], parameters: dict[str, Any]
+) -> dict[Path, dict[str, Any]]:
+    """The named notebooks, or else the study's, or else all; each with its checked parameters."""
+    in_file = {exhibit_notebook(name): own for name, own in (study.exhibits or {}).items()}
+    notebooks = [exhibit_notebook(name) for name in names]
+    if not names:
+        notebooks = list(_exhibits().values() if study.exhibits is None else in_file)
+    result = {}
+    for notebook in notebooks:
+        known = [name for name in declared(notebook) if name not in COMMON]
+        for name in (own := in_file.get(notebook, {})):
+            if name not in known:
+                raise unknown(f"parameter of {notebook.stem}", name, known)
+        result[notebook] = own | {k: v for k, v in parameters.items() if k in known}
+    return result
+
+
+def parameter_names() -> set[str]:
+    """Every parameter that some exhibit has of its own."""
+    return {name for path in _exhibits().values() for name in declared(path)} - set(COMMON)
+
+
+def draw(study: Study, notebooks: dict[Path, dict[str, Any]], common: dict[str, Any]) -> int:
+    """Execute each notebook, keeping its copy beside the exports. Returns how many failed."""
+    kernels, failed = Kernels(), 0
+    try:
+        for notebook, parameters in notebooks.items():
+            try:
+                output = study.figures / "notebooks" / notebook.name
+                kernels.execute(notebook, output, common | parameters, {})
+                exports = sorted(file.suffix for file in study.figures.glob(f"{notebook.stem}.*"))
+                made = " ".join(exports) or "nothing to show in these results"
+                print(f"{study.figures / notebook.stem}: {made}", flush=True)
+            except UserError as error:
+                failed += 1
+                print(f"{notebook.stem} failed: {error}", flush=True)
+    finally:
+        kernels.stop()
+    return failed

@@ -1,0 +1,96 @@
+"""The live part of a run: a method, its model and the stream's rows, at one checkpoint."""
+
+from collections import Counter
+from typing import Any
+
+from jlt_nb import checkpoint
+from jlt_nb.data.stream import Stream, Task
+from jlt_nb.measures.classifier import accuracy
+from jlt_nb.measures.features import feature_scores
+from jlt_nb.measures.jlt import JLT
+from jlt_nb.measures.snapshot import Snapshot
+from jlt_nb.methods.base import Method
+from jlt_nb.models.forms import Row
+from jlt_nb.models.loading import Pretrained
+from jlt_nb.settings import Settings
+from jlt_nb.store import Score
+from jlt_nb.training import keep_freed_memory, seeded
+
+
+class Experiment:
+    """Building one loads the model and tokenizes every row, so bad input fails before training."""
+
+    def __init__(self, settings: Settings, stream: Stream, method: type[Method]) -> None:
+        self.settings = settings
+        pretrained = Pretrained(settings, stream)
+        if pretrained.device.type == "cpu":
+            keep_freed_memory()
+        with seeded(settings.seed):
+            self.method = method(pretrained)
+        form = self.method.model.form
+        self.rows = {
+            split: [
+                [form.row(*example) for example in getattr(task, split)] for task in stream.tasks
+            ]
+            for split in ("train", "test")
+        }
+        self.jlt = JLT(settings)
+        self.snapshot = Snapshot(self.method.evaluated, self.rows, trained=0)
+        self._frozen_scores: list[Score] | None = None
+
+    def about_model(self) -> dict[str, Any]:
+        """What run.json keeps under `model`."""
+        about, form = dict(self.method.pretrained.about), self.method.model.form
+        if form.writes_labels:
+            counts = Counter(targets[0] for targets in form.targets)
+            about["first_tokens"] = len(counts)
+            about["labels_sharing_a_first_token"] = sum(n for n in counts.values() if n > 1)
+        return about
+
+    def prepare(self) -> None:
+        """Read what JLT needs of the model before it trains again."""
+        self.jlt.before_task(self.snapshot)
+
+    def learn(self, task: Task) -> dict[str, Any]:
+        """Train on a task, and report what the method did and what it now keeps."""
+        with seeded(self.settings.seed, task.index):
+            self.method.learn(task, list(self.rows["train"][task.index]))
+        self.snapshot = Snapshot(self.method.evaluated, self.rows, task.index + 1)
+        return {"task": task.index + 1, "kept": checkpoint.kept(self.method), **self.method.notes}
+
+    def classifier_scores(self) -> list[Score]:
+        snapshot = self.snapshot
+        return [
+            Score("classifier", "", name, snapshot.trained, task + 1, value)
+            for task in range(snapshot.tasks)
+            for name, value in accuracy(snapshot, task).items()
+        ]
+
+    def feature_scores(self) -> list[Score]:
+        """The probe and the clusterings. On a frozen backbone they are computed once."""
+        snapshot, settings = self.snapshot, self.settings
+        scores = self._frozen_scores or list(
+            feature_scores(snapshot.features, snapshot.trained, settings, settings.measures())
+        )
+        if snapshot.model.memo is not None:
+            self._frozen_scores = scores
+        return [score._replace(trained=snapshot.trained) for score in scores]
+
+    def jlt_scores(self) -> list[Score]:
+        if not self.snapshot.trained:
+            return []
+        buffer = getattr(self.method, "buffer", None)
+        stored = [row for row in buffer if isinstance(row, Row)] if isinstance(buffer, list) else []
+        self.jlt.after_task(self.snapshot, stored)
+        return list(self.jlt.scores(self.snapshot))
+
+    def state(self) -> dict[str, Any]:
+        return {"method": checkpoint.state_of(self.method), "jlt": checkpoint.state_of(self.jlt)}
+
+    def restore(self, saved: checkpoint.Checkpoint) -> None:
+        method, trained = self.method, saved.value("trained")
+        method.task_number = trained
+        method.resumed()
+        saved.restore("method", method, method.model)
+        saved.restore("jlt", self.jlt, method.model)
+        self.snapshot = Snapshot(method.evaluated, self.rows, trained)

@@ -1,0 +1,1 @@
+"""The three levels, and JLT: functions of a snapshot."""

@@ -1,0 +1,88 @@
+"""The backbone level: cluster the test features, and compare clusters with classes."""
+
+import warnings
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from sklearn.cluster import AgglomerativeClustering, KMeans, SpectralClustering
+from sklearn.decomposition import PCA
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
+from sklearn.metrics.cluster import contingency_matrix
+from sklearn.mixture import GaussianMixture
+
+from jlt_nb.measures.deep_clustering import deep_clusters
+from jlt_nb.store import Features
+
+SEED = 42  # the same at every checkpoint
+NEIGHBOURS = 10
+
+
+def clustering(
+    test: Features, algorithm: str, *, til: bool, gmm_dims: int | None, cap: int | None
+) -> list[dict[str, float]]:
+    """Each task's ACC, ARI and NMI. All tasks are clustered together; in TIL, each on its own."""
+    groups = [test.where(test.tasks == task) for task in np.unique(test.tasks)] if til else [test]
+    scores = []
+    for group in groups:
+        rows = group.where(sampled(group.labels, cap))
+        found = clusters(rows.values, len(np.unique(rows.labels)), algorithm, gmm_dims)
+        scores += cluster_scores(rows.labels, found, rows.tasks)
+    return scores
+
+
+def sampled(labels: np.ndarray, cap: int | None) -> np.ndarray:
+    """The rows to cluster: all, or past `cap` an equal share of each class, always the same."""
+    if cap is None or len(labels) <= cap:
+        return np.arange(len(labels))
+    order, classes = np.random.default_rng(SEED).permutation(len(labels)), np.unique(labels)
+    share, shuffled = max(cap // len(classes), 1), labels[order]
+    return np.sort(np.concatenate([order[shuffled == label][:share] for label in classes]))
+
+
+def clusters(values: np.ndarray, k: int, algorithm: str, gmm_dims: int | None) -> np.ndarray:
+    """A cluster id for each row."""
+    distinct, ids = np.unique(values, axis=0, return_inverse=True)
+    if len(distinct) <= k:
+        return ids
+    if k == 1:
+        return np.zeros(len(values), dtype=int)
+    with warnings.catch_warnings():
+        # Well-separated classes disconnect the graph, and collapsed ones give too few clusters.
+        # Both are results, and the scores show them.
+        warnings.filterwarnings("ignore", "Graph is not fully connected")
+        warnings.filterwarnings("ignore", "Number of distinct clusters", ConvergenceWarning)
+        if algorithm == "kmeans":
+            return KMeans(k, n_init=10, random_state=SEED).fit_predict(values)
+        if algorithm == "agglomerative":
+            return AgglomerativeClustering(k, linkage="ward").fit_predict(values)
+        if algorithm == "deep":
+            return deep_clusters(values, k, SEED)
+        values = values.astype(np.float64)  # float32 covariances are often not positive definite
+        if algorithm == "spectral":
+            neighbours = min(NEIGHBOURS, len(values) - 1)
+            return SpectralClustering(
+                k, affinity="nearest_neighbors", n_neighbors=neighbours, random_state=SEED
+            ).fit_predict(values)
+        if gmm_dims and gmm_dims < min(values.shape):
+            values = PCA(gmm_dims, random_state=SEED).fit_transform(values)
+        return GaussianMixture(k, covariance_type="full", random_state=SEED).fit_predict(values)
+
+
+def cluster_scores(
+    labels: np.ndarray, found: np.ndarray, tasks: np.ndarray
+) -> list[dict[str, float]]:
+    """Match clusters to classes once, on all rows. Then score each task's rows, in percent."""
+    classes, found = np.unique(labels), np.unique(found, return_inverse=True)[1]
+    class_at, cluster_at = linear_sum_assignment(contingency_matrix(labels, found), maximize=True)
+    matched = np.full(found.max() + 1, -1)
+    matched[cluster_at] = classes[class_at]
+    scores = []
+    for task in np.unique(tasks):
+        true, ids = labels[tasks == task], found[tasks == task]
+        own = {"acc": np.mean(matched[ids] == true)}
+        if len(np.unique(true)) > 1:  # against a single class, ARI and NMI say nothing
+            own["ari"] = adjusted_rand_score(true, ids)
+            own["nmi"] = normalized_mutual_info_score(true, ids, average_method="geometric")
+        scores.append({name: 100 * float(value) for name, value in own.items()})
+    return scores

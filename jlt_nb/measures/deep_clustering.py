@@ -1,0 +1,61 @@
+"""Deep embedded clustering (Xie et al. 2016), in the transfer paper's small form."""
+
+import numpy as np
+import torch
+from sklearn.cluster import KMeans
+from torch import Tensor, nn
+from torch.nn.functional import kl_div, mse_loss
+
+from jlt_nb.training import fit, seeded
+
+HIDDEN, BATCH = 500, 256
+PRETRAIN_EPOCHS, MAX_EPOCHS, REFRESH_EVERY, SETTLED = 10, 100, 10, 0.001
+
+
+def soft_assignment(codes: Tensor, centres: Tensor) -> Tensor:
+    """q_ik ∝ 1 / (1 + ‖code_i - centre_k‖²)."""
+    closeness = 1 / (1 + torch.cdist(codes, centres).square())
+    return closeness / closeness.sum(dim=1, keepdim=True)
+
+
+def sharpened(q: Tensor) -> Tensor:
+    """The target p_ik ∝ q_ik² / Σ_i q_ik."""
+    weight = q.square() / q.sum(dim=0)
+    return weight / weight.sum(dim=1, keepdim=True)
+
+
+def deep_clusters(values: np.ndarray, k: int, seed: int) -> np.ndarray:
+    """Pretrain an autoencoder, fix K-means centres among its codes, and sharpen around them."""
+    x = torch.from_numpy(values).float()
+    with seeded(seed):
+        encoder, decoder = _half(x.shape[1], k), _half(k, x.shape[1])
+        optimizer = torch.optim.Adam([*encoder.parameters(), *decoder.parameters()], fused=True)
+
+        def batches(epochs: int) -> list[Tensor]:
+            return [batch for _ in range(epochs) for batch in torch.randperm(len(x)).split(BATCH)]
+
+        def rebuilding(batch: Tensor) -> Tensor:
+            return mse_loss(decoder(encoder(x[batch])), x[batch])
+
+        def sharpening(batch: Tensor) -> Tensor:
+            codes = encoder(x[batch])
+            log_q = soft_assignment(codes, centres).log()
+            return kl_div(log_q, p[batch], reduction="batchmean") + mse_loss(
+                decoder(codes), x[batch]
+            )
+
+        fit(rebuilding, batches(PRETRAIN_EPOCHS), optimizer, "deep clustering")
+        means = KMeans(k, n_init=20, random_state=seed).fit(encoder(x).detach().numpy())
+        centres = torch.from_numpy(means.cluster_centers_)
+        q = soft_assignment(encoder(x).detach(), centres)
+        for _ in range(MAX_EPOCHS // REFRESH_EVERY):
+            p, before = sharpened(q), q.argmax(dim=1)
+            fit(sharpening, batches(REFRESH_EVERY), optimizer, "deep clustering")
+            q = soft_assignment(encoder(x).detach(), centres)
+            if (q.argmax(dim=1) != before).float().mean() < SETTLED:
+                break
+    return q.argmax(dim=1).numpy()
+
+
+def _half(inputs: int, outputs: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(inputs, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, outputs))

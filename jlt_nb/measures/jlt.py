@@ -1,0 +1,122 @@
+"""The JLT protocols: which rows each head may see, and which cells it scores."""
+
+import random
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from jlt_nb.measures.anchored import Statistics, carried, central_rows
+from jlt_nb.measures.classifier import accuracy
+from jlt_nb.measures.linear import fit_linear
+from jlt_nb.measures.snapshot import Snapshot, joined
+from jlt_nb.measures.tuning import tuned_head
+from jlt_nb.models.forms import Row, one_per_class
+from jlt_nb.settings import Settings
+from jlt_nb.store import Score
+
+
+class JLT:
+    """What the fair protocols remember from task to task, and every protocol's head.
+
+    A fair protocol reads a task's training rows only just before and just after it is learnt.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.absorbed = 0  # tasks
+        self.buffer: list[Row] = []
+        self.anchors: list[Row] = []
+        self.statistics: Statistics | None = None
+        self.frozen: list[Score] = []
+        self._before: Tensor | None = None
+
+    def before_task(self, snapshot: Snapshot) -> None:
+        """Note where the next task's rows and the anchors lie, before training moves them."""
+        if "anchored" not in self.settings.jlt:
+            return
+        if self.statistics is not None:
+            self._before = self._landmarks(snapshot, snapshot.trained)
+        elif snapshot.trained == 0:
+            self.frozen = list(_frozen_baseline(snapshot))
+
+    def after_task(self, snapshot: Snapshot, method_buffer: Sequence[Row]) -> None:
+        """Take in the task just learnt; for Joint, all of them."""
+        for task in range(self.absorbed, snapshot.trained):
+            rows = snapshot.rows["train"][task]
+            if "replay" in self.settings.jlt:
+                self.buffer += one_per_class(rows, random.Random(f"{self.settings.seed} {task}"))
+            if "anchored" in self.settings.jlt:
+                self._update_statistics(snapshot, task)
+        if sorted(row.label for row in method_buffer) == [row.label for row in self.buffer]:
+            self.buffer = list(method_buffer)
+        self.absorbed = snapshot.trained
+
+    def head(self, protocol: str, snapshot: Snapshot, task: int) -> nn.Module:
+        """The protocol's head at this checkpoint. Only `per_task` looks at `task`."""
+        model, last = snapshot.model, snapshot.trained - 1
+        if protocol in ("per_task", "current"):
+            train = snapshot.of("train", min(task, last) if protocol == "per_task" else last)
+            return tuned_head(model, train, self.settings.batch_size, self.settings.seed)
+        if protocol == "anchored":
+            assert self.statistics is not None
+            return self.statistics.head().to(model.device)
+        if protocol == "seen":
+            train = joined([snapshot.of("train", seen) for seen in range(snapshot.trained)])
+        else:
+            train = model.encode(self.buffer)
+        of_classes = not model.form.writes_labels
+        return fit_linear(train.states, train.targets, of_classes=of_classes).to(model.device)
+
+    def scores(self, snapshot: Snapshot) -> Iterator[Score]:
+        """Every requested protocol on the tasks so far and the next."""
+        trained, last = snapshot.trained, snapshot.trained - 1
+        tasks = range(min(trained + 1, snapshot.tasks))
+        # A_T, BWT and FWT need the old tasks' heads only after the last task.
+        whole_row = self.settings.jlt_full_matrix or trained == snapshot.tasks
+        current = None
+        if {"per_task", "current"} & set(self.settings.jlt):
+            current = self.head("current", snapshot, last)
+        for protocol in self.settings.jlt:
+            shared = current if protocol in ("per_task", "current") else None
+            shared = self.head(protocol, snapshot, last) if shared is None else shared
+            for task in tasks:
+                own_head = protocol == "per_task" and task < last
+                if own_head and not whole_row:
+                    continue
+                head = self.head(protocol, snapshot, task) if own_head else shared
+                variant = self.settings.jlt_variant(protocol)
+                for name, value in accuracy(snapshot, task, head).items():
+                    yield Score("jlt", variant, name, trained, task + 1, value)
+        yield from (score for score in self.frozen if score.trained == trained)
+
+    def _landmarks(self, snapshot: Snapshot, task: int) -> Tensor:
+        """The features of a task's training rows, then of the anchors."""
+        features = [snapshot.of("train", task).features]
+        if self.anchors:
+            features.append(snapshot.model.encode(self.anchors).features)
+        return torch.cat(features)
+
+    def _update_statistics(self, snapshot: Snapshot, task: int) -> None:
+        train = snapshot.of("train", task)
+        old, new = self.statistics, Statistics.of(train.features, train.labels)
+        if old is not None and self._before is not None:
+            old = carried(old, self._before, self._landmarks(snapshot, task), len(self.anchors))
+        self.statistics, self._before = new if old is None else old.joined(new), None
+        if self.settings.anchors:
+            rows = snapshot.rows["train"][task]
+            self.anchors += [rows[i] for i in central_rows(train.features, train.labels)]
+
+
+def _frozen_baseline(snapshot: Snapshot) -> Iterator[Score]:
+    """The anchored head's whole matrix on the untrained backbone, where nothing drifts."""
+    statistics = None
+    for trained in range(1, snapshot.tasks + 1):
+        train = snapshot.of("train", trained - 1)
+        new = Statistics.of(train.features, train.labels)
+        statistics = new if statistics is None else statistics.joined(new)
+        head = statistics.head().to(snapshot.model.device)
+        for task in range(min(trained + 1, snapshot.tasks)):
+            yield Score(
+                "jlt", "frozen", "acc", trained, task + 1, accuracy(snapshot, task, head)["acc"]
+            )

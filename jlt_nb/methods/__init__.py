@@ -1,0 +1,1 @@
+"""One file per method, holding only what makes it differ from Base."""

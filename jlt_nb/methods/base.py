@@ -1,0 +1,127 @@
+"""Base, and the interface that every other method changes a little."""
+
+import random
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, ClassVar
+
+from torch import Tensor, nn
+
+from jlt_nb.data.stream import Task
+from jlt_nb.models.forms import DecoderForm, EncoderForm, Form, Row
+from jlt_nb.models.heads import TaskHeads
+from jlt_nb.models.loading import Pretrained
+from jlt_nb.models.model import Model
+from jlt_nb.training import BACKBONE_DECAY, HEAD_DECAY, JLT_LR, AdamW, fit
+
+
+class Method:
+    """Base: train each task in turn with cross-entropy. Stores nothing between tasks.
+
+    A subclass overrides `setup`, `begin_task`, `batches`, `loss`, `after_step` or `end_task`.
+    What it assigns to `self` is what it stores: that is counted and checkpointed, unless its
+    name starts with an underscore.
+    """
+
+    decoder_form: ClassVar[type[Form]] = DecoderForm
+
+    def __init__(self, pretrained: Pretrained) -> None:
+        self.pretrained, self.settings = pretrained, pretrained.settings
+        self.options: dict[str, Any] = self.settings.method_options
+        self.model = self.build_model()
+        self.rng = random.Random(0)
+        self.notes: dict[str, Any] = {}  # about the latest task; goes to run.json
+        self.task_number = 0
+        self.setup()
+
+    def build_model(self) -> Model:
+        form = self.decoder_form if self.pretrained.kind == "decoder" else EncoderForm
+        return self.pretrained.model(self.pretrained.form(form))
+
+    def setup(self) -> None:
+        """Create what the method stores."""
+
+    def begin_task(self, task: Task, rows: list[Row]) -> list[Row]:
+        """Prepare for a task, and return the rows to train on."""
+        return rows
+
+    def batches(self, rows: list[Row]) -> list[list[Row]]:
+        """One epoch. The last batch may be short."""
+        return self.shuffled(rows, self.settings.batch_size)
+
+    def loss(self, batch: list[Row]) -> Tensor:
+        return self.model(batch).cross_entropy()
+
+    def after_step(self) -> None:
+        """Called after each optimizer step."""
+
+    def end_task(self, task: Task, rows: list[Row]) -> None:
+        """Store what the method keeps of the task's training rows."""
+
+    def resumed(self) -> None:
+        """Called before a checkpoint of `task_number` tasks is restored, to redo any freezing."""
+
+    @property
+    def evaluated(self) -> Model:
+        """The model that is measured."""
+        return self.model
+
+    def learn(self, task: Task, rows: list[Row]) -> None:
+        self.rng.seed(f"{self.settings.seed} {task.index}")
+        self.task_number, self.notes = task.index + 1, {}
+        self.model.seen.fill_(self.task_number)
+        self.train_on(self.begin_task(task, rows), f"task {self.task_number}")
+        self.end_task(task, rows)
+
+    def train_on(self, rows: list[Row], title: str) -> None:
+        batches = self.epochs(rows, self.settings.epochs)
+        if batches:
+            self.model.train()
+            fit(self.loss, batches, self.optimizers[0], title, self._stepped)
+            self.model.eval()
+
+    def epochs(self, rows: list[Row], count: int) -> list[list[Row]]:
+        return [batch for _ in range(count) for batch in self.batches(rows)]
+
+    def shuffled(self, rows: Sequence[Row], size: int) -> list[list[Row]]:
+        order = self.rng.sample(rows, len(rows))
+        return [order[start : start + size] for start in range(0, len(order), size)]
+
+    @cached_property
+    def optimizers(self) -> list[AdamW]:
+        """One for the whole run, and a second for the head under `jlt_in_training`."""
+        modules = nn.ModuleList(m for m in vars(self).values() if isinstance(m, nn.Module))
+        optimizers = [self.optimizer_for(self.model, modules)]
+        if self.settings.jlt_in_training:
+            optimizers.append(AdamW(self.model.head.parameters(), lr=JLT_LR))
+        return optimizers
+
+    def optimizer_for(self, model: Model, modules: nn.Module) -> AdamW:
+        """AdamW over the trainable weights of `modules`, with linear heads at their own rate."""
+        tied = any(weight is model.embeddings.weight for weight in model.head.parameters())
+        model.embeddings.sparse = model.device.type == "cpu" and not tied
+        heads = set(model.head.parameters()) if isinstance(model.head, TaskHeads) else set()
+        weights = [w for w in modules.parameters() if w.requires_grad or w in heads]
+        body, top = [w for w in weights if w not in heads], [w for w in weights if w in heads]
+        return AdamW(
+            [
+                {"params": body, "lr": self.settings.lr, "weight_decay": BACKBONE_DECAY},
+                {"params": top, "lr": self.settings.head_lr, "weight_decay": HEAD_DECAY},
+            ]
+        )
+
+    def _stepped(self, batch: list[Row]) -> None:
+        if self.settings.jlt_in_training and (new := split(batch)[0]):
+            # The appendix's second optimizer: the head alone, on each new row's first target.
+            rows = [row._replace(targets=row.targets[:1]) for row in new]
+            with self.model.inference():
+                features = self.model.states(rows)
+            self.model.scores(features, rows).cross_entropy().backward()
+            self.optimizers[1].step()
+            self.optimizers[1].zero_grad()
+        self.after_step()
+
+
+def split(batch: list[Row]) -> tuple[list[Row], list[Row]]:
+    """A batch's new rows and its replayed rows. A short batch does not divide in halves."""
+    return [row for row in batch if not row.replayed], [row for row in batch if row.replayed]

@@ -1,0 +1,37 @@
+"""DER++ (Buzzega et al. 2020, "Dark Experience for General Continual Learning")."""
+
+from torch import Tensor
+
+from jlt_nb.data.stream import Task
+from jlt_nb.methods.base import split
+from jlt_nb.methods.er import ER
+from jlt_nb.models.forms import Row
+from jlt_nb.models.model import Model
+
+
+class Derpp(ER):
+    """L = CE(new) + β CE(replay) + α MSE(student, teacher on replay).
+
+    α is `logit_weight` and β is `replay_weight`. Stores ER's buffer and a copy of the model from
+    the end of the last task. The source paper stores logits in the buffer instead, and draws two
+    replay batches; the transfer paper uses this teacher and one.
+    """
+
+    teacher: Model | None = None
+
+    def loss(self, batch: list[Row]) -> Tensor:
+        if self.teacher is None:
+            return super().loss(batch)
+        new_rows, replay_rows = split(batch)
+        new, replay = self.model.each(new_rows, replay_rows)
+        # The teacher has not met this task, so its classes are masked out of the MSE.
+        drift = replay.squared_error(self.teacher(replay_rows).logits)
+        return (
+            new.cross_entropy()
+            + self.options["replay_weight"] * replay.cross_entropy()
+            + self.options["logit_weight"] * drift
+        )
+
+    def end_task(self, task: Task, rows: list[Row]) -> None:
+        super().end_task(task, rows)
+        self.teacher = self.model.frozen_copy()

@@ -1,0 +1,76 @@
+"""Linear discriminant analysis on random Fourier features, updated class by class."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+
+class KernelDiscriminant(nn.Module):
+    """Scores class k by -(φ - μ_k)ᵀ S⁺ (φ - μ_k), less the term that all classes share."""
+
+    directions: Tensor  # [width, D]; standard normal
+    phases: Tensor
+    sigma: Tensor
+    means: Tensor  # [classes, D]
+    counts: Tensor
+    scatter: Tensor  # [D, D]; not divided by a count
+    weight: Tensor  # [D, classes]; S⁺ μ
+
+    def __init__(self, width: int, classes: int, features: int, seed: int) -> None:
+        super().__init__()
+        self.seed = seed
+        draws = torch.Generator().manual_seed(seed)
+        self.register_buffer("directions", torch.randn(width, features, generator=draws))
+        self.register_buffer("phases", 2 * math.pi * torch.rand(features, generator=draws))
+        self.register_buffer("sigma", torch.tensor(0.0))
+        self.register_buffer("means", torch.zeros(classes, features))
+        self.register_buffer("counts", torch.zeros(classes))
+        self.register_buffer("scatter", torch.zeros(features, features))
+        self.register_buffer("weight", torch.zeros(features, classes))
+
+    def lift(self, h: Tensor) -> Tensor:
+        """φ(h), whose inner products tend to exp(-σ‖x - y‖²)."""
+        angles = (2 * self.sigma).sqrt() * (h @ self.directions) + self.phases
+        return math.sqrt(2 / len(self.phases)) * angles.cos()
+
+    def add(self, h: Tensor, labels: Tensor) -> None:
+        """Take in all the rows of some new classes."""
+        lifted = self.lift(h.to(self.means.device))
+        for label in labels.unique().tolist():
+            own = labels == label
+            self.means[label], self.counts[label] = lifted[own].mean(dim=0), own.sum()
+        lifted -= self.means[labels]
+        self.scatter.addmm_(lifted.T, lifted)
+        self.weight = self._solve().to(self.means.device)
+
+    def forward(self, h: Tensor) -> Tensor:
+        scores = 2 * self.lift(h) @ self.weight - (self.means.T * self.weight).sum(dim=0)
+        return scores.masked_fill(self.counts == 0, -torch.inf)
+
+    def _solve(self) -> Tensor:
+        """S⁺ μ, with the cut-off of `torch.linalg.pinv` in float32, as in the source code."""
+        scatter, rows = self.scatter.cpu(), int(self.counts.sum())
+        if rows < len(scatter) // 2:
+            # S has rank under `rows`, so that many random vectors span its range.
+            draws = torch.Generator().manual_seed(self.seed)
+            span = torch.linalg.qr(
+                scatter @ torch.randn(len(scatter), rows + 10, generator=draws)
+            ).Q
+            values, vectors = torch.linalg.eigh(span.T @ scatter @ span)
+            vectors = span @ vectors
+        else:
+            values, vectors = torch.linalg.eigh(scatter)
+        kept = values > values.max() * len(scatter) * torch.finfo(torch.float32).eps
+        vectors = vectors[:, kept]
+        return (vectors / values[kept]) @ (vectors.T @ self.means.T.cpu())
+
+
+class Ensemble(nn.ModuleList):
+    """The log of the members' mean softmax."""
+
+    def forward(self, h: Tensor) -> Tensor:
+        members = torch.stack([member(h) for member in self])
+        # Before any class is known every score is -inf, and its softmax is NaN.
+        shares = members.log_softmax(dim=-1).masked_fill(members.isneginf(), -torch.inf)
+        return shares.logsumexp(dim=0) - math.log(len(self))

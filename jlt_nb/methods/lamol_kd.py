@@ -1,0 +1,25 @@
+"""LAMOL_KD (Zheng et al. 2024, "Learn or Recall? Revisiting Incremental Learning with PLMs")."""
+
+from torch import Tensor
+
+from jlt_nb.data.stream import Task
+from jlt_nb.methods.base import split
+from jlt_nb.methods.lamol import DistillingLamol
+from jlt_nb.models.forms import Row
+
+
+class LamolKD(DistillingLamol):
+    """L = CE*(new rows) + KD*(pseudo rows), from a teacher that knows the old tasks.
+
+    Stores a copy of the model from the end of the last task. The distilled positions are those
+    that predict a target; the source code's mask is one position late.
+    """
+
+    def loss(self, batch: list[Row]) -> Tensor:
+        if self.teacher is None:
+            return super().loss(batch)
+        new, pseudo = split(batch)
+        return super().loss(new) + self.distilled(self.teacher, pseudo)
+
+    def end_task(self, task: Task, rows: list[Row]) -> None:
+        self.teacher = self.model.frozen_copy()

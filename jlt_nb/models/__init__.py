@@ -1,0 +1,1 @@
+"""Encoders and decoders behind one interface."""

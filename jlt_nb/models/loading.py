@@ -1,0 +1,152 @@
+"""From a backbone's name to a `Model`. Only safetensors are read, and no remote code is run."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+import transformers
+from torch import nn
+from transformers.models.auto import modeling_auto
+
+from jlt_nb.catalogue import Kind, known_kind
+from jlt_nb.data.stream import Stream
+from jlt_nb.errors import UserError
+from jlt_nb.hub import location, reaching, revision
+from jlt_nb.models.forms import Form
+from jlt_nb.models.heads import TaskHeads
+from jlt_nb.models.model import Model
+from jlt_nb.settings import Settings
+
+
+def pick_device(name: str) -> torch.device:
+    """The device for a setting. A spread model starts on the first GPU."""
+    if name == "auto":
+        name = "mps" if torch.backends.mps.is_available() else "cpu"
+        name = "cuda" if torch.cuda.is_available() else name
+    device = torch.device("cuda" if name == "spread" else name)
+    gpus = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available())}
+    if device.type != "cpu" and (device.index or 0) >= gpus[device.type]:
+        raise UserError(f"device {name} is not available to torch here. Use device=auto or cpu.")
+    return device
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Hide the loader's progress bars, and its notes on the pretraining heads that go unused."""
+    logging = transformers.logging
+    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if bars:
+            logging.enable_progress_bar()
+
+
+class Pretrained:
+    """The pretrained backbone that settings name, and models built on it for one stream."""
+
+    def __init__(self, settings: Settings, stream: Stream) -> None:
+        self.settings, self.stream = settings, stream
+        self.device = pick_device(settings.device)
+        self.config = self._load(transformers.AutoConfig)
+        self.kind = self._kind()
+        settings.check_kind(self.kind)
+        self.tokenizer = self._load(transformers.AutoTokenizer)
+        limit = min(
+            getattr(self.config, "max_position_embeddings", None) or 10**9,
+            self.tokenizer.model_max_length,
+        )
+        if settings.max_length > limit:
+            raise UserError(f"{settings.backbone} reads at most {limit} tokens. Lower max_length.")
+        self.about = {"id": location(settings.backbone), "kind": self.kind}
+
+    def form(self, kind: type[Form]) -> Form:
+        stream = self.stream
+        class_tasks = [task.index for task in stream.tasks for _ in task.classes]
+        form = kind(
+            self.tokenizer, stream.label_texts, class_tasks, self.settings.max_length,
+            stream.relations,
+        )  # fmt: skip
+        for targets, count in Counter(form.targets).items():
+            if count > 1:
+                same = [
+                    n for n, t in zip(stream.classes, form.targets, strict=True) if t == targets
+                ]
+                raise UserError(f"A decoder would write the labels {same} alike. Rename one.")
+        return form
+
+    def model(self, form: Form) -> Model:
+        """The pretrained weights, in float32, with the head that `form` calls for."""
+        spread = self.settings.device == "spread"
+        auto = (
+            transformers.AutoModelForCausalLM if self.kind == "decoder" else transformers.AutoModel
+        )
+        network, report = self._load(
+            auto,
+            dtype=torch.float32,
+            use_safetensors=True,
+            output_loading_info=True,
+            device_map="balanced" if spread else None,
+        )
+        if lacking := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+            raise UserError(f"{self.settings.backbone} lacks weights, such as {lacking[0]}.")
+        if not spread:
+            network.to(self.device)
+        if getattr(network, "pooler", None) is not None:
+            network.pooler = None
+        self.about |= {
+            "parameters": network.num_parameters(),
+            "revision": revision(self.settings.backbone),
+        }
+        if self.settings.gradient_checkpointing:
+            network.gradient_checkpointing_enable({"use_reentrant": False})
+        if form.added_tokens:
+            _add_tokens(network, len(self.tokenizer), form.added_tokens)
+        if not form.writes_labels:
+            return self.around(network.base_model, self.task_heads(), form)
+        head = network.get_output_embeddings()
+        if self.settings.jlt_in_training:  # a tied head would drag the embeddings along
+            head.weight = nn.Parameter(head.weight.detach().clone())
+        return self.around(network.base_model, head, form)
+
+    def task_heads(self) -> TaskHeads:
+        sizes = [len(task.classes) for task in self.stream.tasks]
+        return TaskHeads(self.config.hidden_size, sizes).to(self.device)
+
+    def around(self, backbone: nn.Module, head: nn.Module, form: Form) -> Model:
+        til, autocast = self.settings.scenario == "til", self.settings.dtype == "bfloat16"
+        return Model(backbone, head, form, til=til, autocast=autocast).eval()
+
+    def _load(self, auto: Any, **options: Any) -> Any:
+        name = self.settings.backbone
+        with reaching(name), quietly():
+            return auto.from_pretrained(location(name), trust_remote_code=False, **options)
+
+    def _kind(self) -> Kind:
+        name, model_type = self.settings.backbone, self.config.model_type
+        if not getattr(self.config, "is_encoder_decoder", False):
+            if kind := known_kind(name):
+                return kind
+            if model_type in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES:
+                return "encoder"
+            if model_type in modeling_auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
+                return "decoder"
+        raise UserError(f"{name} is a {model_type} model; use a text encoder or a causal decoder.")
+
+
+@torch.no_grad()
+def _add_tokens(network: Any, first: int, count: int) -> None:
+    """Give ids `first`.. fresh rows near the mean. A padded vocabulary keeps its size."""
+    if first + count > network.get_input_embeddings().num_embeddings:
+        network.resize_token_embeddings(first + count, mean_resizing=False)
+    noise = torch.Generator().manual_seed(0)
+    for layer in (network.get_output_embeddings(), network.get_input_embeddings()):
+        known = layer.weight[:first]
+        draw = torch.randn(count, known.shape[1], generator=noise).to(known.device)
+        spread = known.std(dim=0) if layer is network.get_input_embeddings() else 0.0
+        layer.weight[first : first + count] = known.mean(dim=0) + 0.5 * spread * draw

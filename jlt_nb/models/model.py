@@ -1,0 +1,214 @@
+"""A backbone, a head and an input form. Encoders and decoders differ only in those parts."""
+
+import copy
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, NamedTuple, Self
+
+import torch
+from torch import Tensor, nn
+
+from jlt_nb.models.forms import Form, Row
+from jlt_nb.models.heads import LinearHead, TaskHeads
+from jlt_nb.models.scores import Scores
+
+TOKENS_PER_PASS = 1024  # at inference
+POSITIONS_PER_PASS = 256  # whose logits over a vocabulary are in memory at once
+
+
+class Encoded(NamedTuple):
+    """Rows after one pass through the backbone, on the CPU."""
+
+    states: Tensor  # [positions, width]
+    targets: Tensor  # [positions]
+    rows: Tensor  # [positions]; the row that each position belongs to
+    first: Tensor  # [rows]; each row's first position
+    labels: Tensor  # [rows]
+    tasks: Tensor  # [rows]
+
+    @property
+    def features(self) -> Tensor:
+        """h, the state from which each row's first target is predicted."""
+        return self.states[self.first]
+
+
+class Model(nn.Module):
+    """`model(rows)` gives `Scores`. CIL and TIL differ by a mask over the outputs."""
+
+    seen: Tensor  # how many tasks it has met; in CIL, it chooses among their classes
+    class_mask: Tensor  # [tasks, classes]
+    output_mask: Tensor  # [tasks, outputs]
+
+    def __init__(
+        self, backbone: Any, head: nn.Module, form: Form, *, til: bool, autocast: bool = False
+    ) -> None:
+        super().__init__()
+        self.backbone, self.head, self.form = backbone, head, form
+        self.til, self.autocast = til, autocast
+        self.memo: dict[tuple[Row, ...], Encoded] | None = None
+        class_tasks = torch.tensor(form.class_tasks)
+        class_mask = class_tasks == torch.arange(int(class_tasks.max()) + 1)[:, None]
+        output_mask = class_mask
+        if form.writes_labels:
+            size = backbone.get_input_embeddings().num_embeddings
+            output_mask = torch.zeros(len(class_mask), size, dtype=torch.bool)
+            for task, targets in zip(form.class_tasks, form.targets, strict=True):
+                output_mask[task, list(targets)] = True
+        self.register_buffer("seen", torch.tensor(0))
+        self.register_buffer("class_mask", class_mask, persistent=False)
+        self.register_buffer("output_mask", output_mask, persistent=False)
+
+    @property
+    def device(self) -> torch.device:
+        """Where the head is. A spread backbone moves its own inputs."""
+        return next(itertools.chain(self.head.parameters(), self.head.buffers())).device
+
+    @property
+    def embeddings(self) -> nn.Embedding:
+        return self.backbone.get_input_embeddings()
+
+    def forward(self, rows: Sequence[Row], shift: Tensor | None = None) -> Scores:
+        return self.scores(self.states(rows, shift), rows)
+
+    def each(self, *batches: Sequence[Row]) -> list[Scores]:
+        """The scores of several batches, from one forward pass. A batch may be empty."""
+        scores = self([row for batch in batches for row in batch])
+        ends = itertools.accumulate((sum(len(r.targets) for r in b) for b in batches), initial=0)
+        return [scores.part(slice(start, end)) for start, end in itertools.pairwise(ends)]
+
+    def hidden(self, rows: Sequence[Row], shift: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Last-layer states [rows, longest row, width], and which of them are real tokens.
+
+        `shift` [rows, width] is added to each of a row's input embeddings.
+        """
+        longest = max(len(row.ids) for row in rows)
+        pad = self.form.tokenizer.pad_token_id or 0
+        device = self.embeddings.weight.device
+        ids = torch.tensor([row.ids + (pad,) * (longest - len(row.ids)) for row in rows])
+        real = torch.arange(longest) < torch.tensor([len(row.ids) for row in rows])[:, None]
+        inputs = {"input_ids": ids.to(device)}
+        if shift is not None:
+            inputs = {"inputs_embeds": self.embeddings(ids.to(device)) + shift[:, None].to(device)}
+        with self.precision():
+            output = self.backbone(**inputs, attention_mask=real.to(device), use_cache=False)
+        return output.last_hidden_state.float().to(self.device), real.to(self.device)
+
+    def states(self, rows: Sequence[Row], shift: Tensor | None = None) -> Tensor:
+        """The states at the target positions, row after row: [positions, width]."""
+        if not rows:
+            return torch.zeros(0, self.backbone.config.hidden_size, device=self.device)
+        hidden, real = self.hidden(rows, shift)
+        if self.form.mean_pooled:
+            return (hidden * real[..., None]).sum(dim=1) / real.sum(dim=1, keepdim=True)
+        longest = hidden.shape[1]
+        positions = [
+            i * longest + row.start + j
+            for i, row in enumerate(rows)
+            for j in range(len(row.targets))
+        ]
+        return hidden.flatten(0, 1).index_select(0, torch.tensor(positions, device=self.device))
+
+    def scores(self, states: Tensor, rows: Sequence[Row], head: nn.Module | None = None) -> Scores:
+        """Put states through the head, or through a copy of it."""
+        pairs = [(target, row.task) for row in rows for target in row.targets]
+        targets, tasks = torch.tensor(pairs, dtype=torch.long, device=self.device).view(-1, 2).T
+        logits = self.logits(states.to(self.device), tasks, head)
+        return Scores(logits, targets, tasks if self.til else torch.zeros_like(tasks))
+
+    def logits(
+        self, states: Tensor, tasks: Tensor, head: nn.Module | None = None, seen: int | None = None
+    ) -> Tensor:
+        """The head's logits, with -inf at each output that may not be chosen."""
+        head = self.head if head is None else head
+        seen = int(self.seen) if seen is None else seen
+        of_classes = not self.form.writes_labels
+        if isinstance(head, LinearHead):
+            logits, of_classes = head(states), bool(head.of_classes)
+        elif isinstance(head, TaskHeads):
+            logits = head(states, active=set(tasks.tolist()) if self.til else range(seen))
+        else:
+            logits = head(states)
+        # In CIL an LM head may write anything, and a fitted head holds only what it was shown.
+        if not self.til and (isinstance(head, LinearHead) or not of_classes):
+            return logits
+        mask = (self.class_mask if of_classes else self.output_mask).to(logits.device)
+        allowed = mask[tasks] if self.til else mask[:seen].any(dim=0)
+        if isinstance(head, LinearHead):
+            allowed = allowed[..., head.outputs]
+        return logits.masked_fill(~allowed, -torch.inf)
+
+    @torch.no_grad()
+    def choose(self, states: Tensor, task: int, head: nn.Module | None = None) -> Tensor:
+        """The top output for each state, on the CPU; -1 where the head has none to offer.
+
+        In CIL, `task` only matters if the model has not met it: its untrained head then joins in.
+        """
+        seen = max(int(self.seen), task + 1)
+        choices = []
+        for chunk in states.split(POSITIONS_PER_PASS):
+            tasks = torch.full((len(chunk),), task, device=self.device)
+            best, index = self.logits(chunk.to(self.device), tasks, head, seen).max(dim=-1)
+            index = head.outputs[index] if isinstance(head, LinearHead) else index
+            choices.append(index.where(best.isfinite(), -1).cpu())
+        return torch.cat(choices)
+
+    def encode(self, rows: Sequence[Row]) -> Encoded:
+        """One pass over the rows without dropout or gradients, batched by length."""
+        key = tuple(rows)
+        if self.memo is not None and key in self.memo:
+            return self.memo[key]
+        sizes = torch.tensor([len(row.targets) for row in rows])
+        first = sizes.cumsum(0) - sizes
+        states = torch.empty(int(sizes.sum()), self.backbone.config.hidden_size)
+        with self.inference():
+            for batch in _by_length(rows):
+                places = [int(first[i]) + j for i in batch for j in range(len(rows[i].targets))]
+                states[places] = self.states([rows[i] for i in batch]).cpu()
+        encoded = Encoded(
+            states,
+            targets=torch.tensor([target for row in rows for target in row.targets]),
+            rows=torch.repeat_interleave(sizes),
+            first=first,
+            labels=torch.tensor([row.label for row in rows]),
+            tasks=torch.tensor([row.task for row in rows]),
+        )
+        if self.memo is not None:
+            self.memo[key] = encoded
+        return encoded
+
+    def freeze_backbone(self) -> None:
+        """Freeze it for good. From now on `encode` computes each set of rows once."""
+        self.backbone.requires_grad_(False)
+        self.memo = {} if self.memo is None else self.memo
+
+    def frozen_copy(self) -> Self:
+        """A teacher: a copy that takes no gradient and uses no dropout."""
+        return copy.deepcopy(self).requires_grad_(False).eval()
+
+    def precision(self) -> AbstractContextManager:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.autocast)
+
+    @contextmanager
+    def inference(self) -> Iterator[None]:
+        was_training = self.training
+        try:
+            with torch.no_grad():
+                self.eval()
+                yield
+        finally:
+            self.train(was_training)
+
+
+def _by_length(rows: Sequence[Row]) -> Iterator[list[int]]:
+    """Batches of indices, longest rows first, each with little padding."""
+    batch: list[int] = []
+    for index in sorted(range(len(rows)), key=lambda i: -len(rows[i].ids)):
+        longest = len(rows[batch[0]].ids) if batch else 0
+        full = longest * (len(batch) + 1) > TOKENS_PER_PASS
+        ragged = len(rows[index].ids) < 0.9 * longest and longest * len(batch) > 256
+        if batch and (full or ragged):
+            yield batch
+            batch = []
+        batch.append(index)
+    yield batch

@@ -1,0 +1,102 @@
+"""A trained backbone and one head, for labelling new sentences."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+import transformers
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+from jlt_nb.errors import UserError
+from jlt_nb.models.forms import FORMS, DecoderForm
+from jlt_nb.models.generation import generate
+from jlt_nb.models.heads import LinearHead, TaskHeads
+from jlt_nb.models.loading import quietly
+from jlt_nb.models.model import Model
+
+FORMAT = 1
+
+
+class Predictor:
+    """Made by `Run.predictor` or `Predictor.load`. It does not change when its run trains on."""
+
+    def __init__(self, model: Model, classes: Sequence[str]) -> None:
+        self._model, self.classes = model, tuple(classes)
+
+    @classmethod
+    def of(cls, model: Model, head: nn.Module | None, classes: Sequence[str]) -> "Predictor":
+        model = model.frozen_copy()
+        head = model.head if head is None else head
+        if isinstance(head, TaskHeads):
+            head = LinearHead.like(head, int(model.class_mask[: int(model.seen)].sum()))
+        elif isinstance(head, nn.Linear):
+            head = LinearHead.like(head)
+        model.head, model.memo = head, None
+        return cls(model, classes)
+
+    def predict(self, texts: str | Sequence[str], task: int | None = None) -> list[str]:
+        """A class name for each text. In TIL, `task` is the index of the texts' task.
+
+        An LM head may write something that is no label. That text is returned as written.
+        """
+        model, form = self._model, self._model.form
+        texts = [texts] if isinstance(texts, str) else list(texts)
+        if model.til and task not in range(int(model.seen)):
+            raise UserError(f"In TIL, pass task: an index from 0 to {int(model.seen) - 1}.")
+        if not all(isinstance(text, str) and text.strip() for text in texts):
+            raise UserError("Each text must be a string that is not empty.")
+        if not texts:
+            return []
+        task = task if model.til and task is not None else 0
+        if not isinstance(form, DecoderForm) or not form.writes_labels or model.head.of_classes:
+            features = model.encode([form.row(text, 0) for text in texts]).features
+            return [self.classes[label] for label in model.choose(features, task).tolist()]
+        prompts = [form.prompt(text) for text in texts]
+        written = generate(model, prompts, form.max_length - form.room, head=model.head, task=task)
+        names = {targets[:-1]: n for targets, n in zip(form.targets, self.classes, strict=True)}
+        return [names.get(tuple(ids)) or form.decode(ids) for ids in written]
+
+    def save(self, folder: str | Path) -> None:
+        """Write the backbone, the tokenizer and the head into a new or empty folder."""
+        folder, model, form = Path(folder), self._model, self._model.form
+        if not isinstance(model.head, LinearHead) or type(form).__name__ not in FORMS:
+            raise UserError("Only a linear head on one of the built-in input forms can be saved.")
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise UserError(f"{folder} is in use. Save to a new or empty folder.")
+        with quietly():
+            model.backbone.save_pretrained(folder)
+            form.tokenizer.save_pretrained(folder)
+        head = {key: value.cpu().contiguous() for key, value in model.head.state_dict().items()}
+        save_file(head, folder / "head.safetensors")
+        about = {
+            "format": FORMAT,
+            "classes": self.classes,
+            "til": model.til,
+            "seen": int(model.seen),
+            "form": type(form).__name__,
+            "arguments": [form.labels, form.class_tasks, form.max_length, form.relations],
+        }
+        (folder / "predictor.json").write_text(json.dumps(about, indent=1), encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: str | Path) -> "Predictor":
+        """Read what `save` wrote, onto the CPU."""
+        try:
+            about = json.loads(Path(folder, "predictor.json").read_bytes())
+            head = LinearHead(**load_file(Path(folder, "head.safetensors")))
+            with quietly():
+                tokenizer = transformers.AutoTokenizer.from_pretrained(
+                    folder, trust_remote_code=False
+                )
+                backbone = transformers.AutoModel.from_pretrained(
+                    folder, dtype=torch.float32, use_safetensors=True, trust_remote_code=False
+                )
+            form = FORMS[about["form"]](tokenizer, *about["arguments"])
+        except (OSError, ValueError, KeyError, SafetensorError) as error:
+            raise UserError(f"{folder} does not hold a saved predictor: {error}") from None
+        model = Model(backbone, head, form, til=about["til"]).eval()
+        model.seen.fill_(about["seen"])
+        return cls(model, about["classes"])

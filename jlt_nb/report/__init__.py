@@ -1,0 +1,1 @@
+"""Tables and figures from stored scores. Nothing here imports torch."""

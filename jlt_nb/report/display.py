@@ -1,0 +1,106 @@
+"""How a run and a measurement show themselves, in Jupyter and in a log."""
+
+from html import escape
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from jlt_nb.report.labels import LEVELS, backbone_title, dataset_title, measure_title, method_title
+from jlt_nb.report.metrics import MEASURE, metrics_of
+from jlt_nb.settings import Settings
+from jlt_nb.store import Record
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MISSING = "–"
+
+
+def html_table(table: pd.DataFrame, caption: str = "", index: bool = True) -> str:
+    """Escaped HTML, in which MathJax leaves a user's dollar signs alone."""
+    body = table.to_html(na_rep=MISSING, float_format="{:.1f}".format, index=index)
+    return f"<div class='tex2jax_ignore mathjax_ignore'><p>{escape(caption)}</p>{body}</div>"
+
+
+def in_order(scores: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
+    """Each measure's title and cells: the three levels, then JLT."""
+    groups = sorted(
+        scores.groupby(MEASURE), key=lambda group: ((*LEVELS, "jlt").index(group[0][0]), group[0])
+    )
+    return [(measure_title(*measure), cells) for measure, cells in groups]
+
+
+class Measurement:
+    """The scores after one task. `table` has a row for each measure and a column for each task."""
+
+    def __init__(self, scores: pd.DataFrame, trained: int, tasks: int) -> None:
+        self.trained, self._tasks = trained, tasks
+        self._scores = scores[scores["trained"] == trained]
+        rows = {t: cells.set_index("tested")["value"] for t, cells in in_order(self._scores)}
+        self.table = pd.DataFrame(rows, index=range(1, tasks + 1)).T.rename_axis(columns="task")
+
+    def __repr__(self) -> str:
+        so_far = self._scores.query("score == 'acc' and level != 'jlt' and tested <= @self.trained")
+        means = [f"{title} {cells['value'].mean():.1f}" for title, cells in in_order(so_far)]
+        return f"Task {self.trained}/{self._tasks}: {', '.join(means) or 'not measured'}"
+
+    def _repr_html_(self) -> str:
+        if self.table.empty:
+            return f"<p>{self!r}</p>"
+        return html_table(self.table, f"Test scores in percent after task {self.trained}.")
+
+
+class RunView:
+    """The part of a run that only reads its scores."""
+
+    settings: Settings
+
+    @property
+    def record(self) -> Record:
+        raise NotImplementedError
+
+    @property
+    def scores(self) -> pd.DataFrame:
+        raise NotImplementedError
+
+    def transfer(self) -> pd.DataFrame:
+        """A_T, average incremental accuracy, BWT and both FWTs. An undefined one is missing."""
+        tasks = len(self.record.data.get("tasks", ()))
+        rows = {title: metrics_of(cells, tasks) for title, cells in in_order(self.scores)}
+        return pd.DataFrame(rows).T
+
+    def heat_maps(self) -> "Figure":
+        """The accuracy matrix of each level, with its BWT and FWT."""
+        from jlt_nb.report.matrices import heat_maps
+
+        return heat_maps(self.scores, len(self.record.data.get("tasks", ())))
+
+    def kept(self) -> pd.DataFrame:
+        """What the method held after each task and, if it generates, how its samples turned out."""
+        rows = {
+            report["task"]: {f"{key} kept": value for key, value in report["kept"].items()}
+            | {f"samples {k}": v for k, v in report.get("samples", {}).items() if k != "examples"}
+            for report in self.record.method
+        }
+        return pd.DataFrame(rows).T.rename_axis("task")
+
+    def samples(self) -> pd.DataFrame:
+        """A few of the samples that generative replay drew before each task."""
+        rows = [
+            (report["task"], *example)
+            for report in self.record.method
+            for example in report.get("samples", {}).get("examples", ())
+        ]
+        return pd.DataFrame(rows, columns=["before task", "generated text", "generated label"])
+
+    def __repr__(self) -> str:
+        s = self.settings
+        return (
+            f"{method_title(s.method)} on {backbone_title(s.backbone)}, {dataset_title(s.dataset)}, "
+            f"{s.scenario.upper()}, seed {s.seed}: {self.record.trained} tasks measured"
+        )
+
+    def _repr_html_(self) -> str:
+        if self.scores.empty or self.record.status != "finished":
+            return f"<p class='tex2jax_ignore mathjax_ignore'>{escape(repr(self))}</p>"
+        return html_table(self.transfer().round(1), repr(self))

@@ -1,0 +1,42 @@
+"""From long tables of scores to matrices, and from matrices to transfer metrics."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jlt_nb import transfer
+
+MEASURE = ["level", "variant", "score"]
+METRICS = ["A_T", "avg_incremental", "BWT", "FWT", "GEM_FWT"]
+
+
+def matrix(cells: pd.DataFrame, tasks: int) -> np.ndarray:
+    """One measure of one run as a[trained, tested]. Row 0 is the pretrained model."""
+    values = np.full((tasks + 1, tasks), np.nan)
+    values[cells["trained"].to_numpy(int), cells["tested"].to_numpy(int) - 1] = cells["value"]
+    return values
+
+
+def metrics_of(cells: pd.DataFrame, tasks: int) -> dict[str, float]:
+    whole = matrix(cells, tasks)
+    a = whole[1:]
+    values = (
+        transfer.average_accuracy(a),
+        transfer.average_incremental_accuracy(a),
+        transfer.bwt(a),
+        transfer.fwt(a),
+        transfer.gem_fwt(a, whole[0]),
+    )
+    return dict(zip(METRICS, values, strict=True))
+
+
+def transfer_table(scores: pd.DataFrame) -> pd.DataFrame:
+    """One row for each run and measure in `load_results`' table, with its transfer metrics."""
+    about = [column for column in scores if column not in ("trained", "tested", "value")]
+    cells = scores[["trained", "tested", "value"]]
+    groups: list[Any] = list(scores.groupby(["run", *MEASURE], sort=False).indices.values())
+    tasks = scores["n_tasks"].to_numpy()
+    values = [metrics_of(cells.iloc[rows], int(tasks[rows[0]])) for rows in groups]
+    firsts = scores[about].iloc[[rows[0] for rows in groups]].reset_index(drop=True)
+    return firsts.join(pd.DataFrame(values, columns=METRICS, dtype=float))

@@ -1,0 +1,284 @@
+"""Stepping through one run, task by task."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import torch
+
+from jlt_nb import checkpoint
+from jlt_nb.data import IN_MEMORY, stream_for
+from jlt_nb.data.stream import Task
+from jlt_nb.errors import UserError, unknown
+from jlt_nb.experiment import Experiment
+from jlt_nb.identity import folder_for
+from jlt_nb.ledger import Ledger
+from jlt_nb.measures.features import feature_scores
+from jlt_nb.methods.registry import fingerprint, method_class
+from jlt_nb.predictor import Predictor
+from jlt_nb.report.display import Measurement, RunView
+from jlt_nb.settings import Settings
+from jlt_nb.store import Features, Record, Score
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+OUT_OF_MEMORY = (
+    "Out of memory. Try gradient_checkpointing=true, dtype=bfloat16, or device=spread over several "
+    "GPUs. A lower batch_size or max_length helps too, but changes the protocol."
+)
+
+
+class Run(RunView):
+    """One backbone learning one stream with one method. The keywords are the settings.
+
+    Without `results` nothing is written. With it, the run has a folder there: a finished run is
+    read back, and an interrupted one resumes after its last finished task.
+    """
+
+    def __init__(self, *, results: str | Path | None = None, **settings: Any) -> None:
+        method, dataset = settings.get("method", "base"), settings.get("dataset", "demo")
+        if isinstance(method, type):
+            settings["method"] = f"{method.__module__}:{method.__name__}"
+        table = None if isinstance(dataset, str | Path) else dataset
+        if table is not None:
+            settings["dataset"] = IN_MEMORY
+        self.settings = Settings.of(**settings)
+        self._method = method_class(method if isinstance(method, type) else self.settings.method)
+        self.stream = stream_for(self.settings, table)
+        self.tasks = self.stream.tasks
+        folder = None
+        if results is not None:
+            code = fingerprint(self._method) if ":" in self.settings.method else None
+            folder = folder_for(results, self.settings, self.stream, code)
+        self.folder = folder.path if folder else None
+        self._ledger = Ledger(self.settings, folder)
+        self._experiment: Experiment | None = None
+        self._learnt = 0  # the tasks that the caller has stepped through
+        self._measured = -1  # the last checkpoint that has its scores, here or on disk
+        self._stopped: str | None = None
+
+    @property
+    def record(self) -> Record:
+        """What run.json holds."""
+        return self._ledger.record
+
+    @property
+    def scores(self) -> "pd.DataFrame":
+        """The rows of scores.csv, as far as they are measured."""
+        import pandas as pd
+
+        return pd.DataFrame(self._ledger.scores, columns=Score._fields)
+
+    def learn(self, task: Task) -> None:
+        """Train on the next task. The previous one is measured first, if it has not been."""
+        self._check(task)
+        if task.index < self._learnt:
+            raise UserError(
+                f"Task {task.index + 1} is already learnt, and nothing was changed. "
+                "Go on to the next task, or make a new Run to start again."
+            )
+        if task.index > self._learnt:
+            raise UserError(f"Tasks are learnt in order: task {self._learnt + 1} is next.")
+        with self._guarded():
+            if self._measured < 0:
+                self._start()
+            if self._measured < task.index:
+                self._measure()
+            if self._measured == task.index:
+                assert self._experiment is not None
+                with self._ledger.timing("jlt"):
+                    self._experiment.prepare()
+                with self._ledger.timing("training"):
+                    self.record.method[task.index :] = [self._experiment.learn(task)]
+        self._learnt += 1
+
+    def measure(self, task: Task) -> Measurement:
+        """Every level's scores after a learnt task. Asking again computes nothing."""
+        self._check(task)
+        trained = task.index + 1
+        if trained > self._learnt:
+            raise UserError(f"Call run.learn on task {trained} before measuring it.")
+        if trained > self._measured:
+            with self._guarded():
+                self._measure()
+        return Measurement(self.scores, trained, len(self.tasks))
+
+    def steps(self) -> Iterator[Measurement]:
+        """Learn and measure each remaining task."""
+        for task in self.tasks[self._learnt :]:
+            self.learn(task)
+            yield self.measure(task)
+
+    def finish(self) -> None:
+        """Learn and measure each remaining task, and print a line for each."""
+        for measurement in self.steps():
+            print(measurement, flush=True)
+        self.measure(self.tasks[-1])
+
+    def features(self, trained: int, split: str = "test") -> Features:
+        """A split's features after `trained` tasks: live if that is now, or else as stored."""
+        if self._experiment and self._experiment.snapshot.trained == trained:
+            return self._experiment.snapshot.features(split)
+        if self._ledger.folder and (stored := self._ledger.folder.features(trained, split)):
+            return stored
+        raise UserError(
+            f"The {split} features after task {trained} were not kept. "
+            "They need `results` and keep_snapshots."
+        )
+
+    def predictor(self, jlt: str | None = None, task: Task | None = None) -> Predictor:
+        """A copy of the model as it is now, with its own head or with a JLT protocol's."""
+        if jlt is not None and jlt not in self.settings.jlt:
+            raise unknown("jlt of this run", jlt, self.settings.jlt)
+        if jlt == "per_task" and task is None:
+            raise UserError("A per_task head is tuned for one task: pass task=run.tasks[i].")
+        if not self._learnt:
+            raise UserError("Learn a task before asking for a predictor.")
+        self.measure(self.tasks[self._learnt - 1])
+        if self._experiment is None and not self._restore():
+            raise UserError("This run was read back without its model. Set keep_model=True.")
+        assert self._experiment is not None
+        snapshot, index = self._experiment.snapshot, task.index if task else 0
+        head = self._experiment.jlt.head(jlt, snapshot, index) if jlt else None
+        return Predictor.of(snapshot.model, head, self.stream.classes)
+
+    def _check(self, task: Task) -> None:
+        if not any(task is own for own in self.tasks):
+            raise UserError("Pass one of this run's own tasks, such as run.tasks[0].")
+        if self._ledger.superseded:
+            raise UserError("A newer Run with the same settings has taken over. Use that one.")
+        if self._stopped:
+            raise UserError(
+                f"This run stopped part-way ({self._stopped}). Make a new Run: "
+                "with `results`, it resumes after the last finished task."
+            )
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            try:
+                yield
+            except (RuntimeError, MemoryError) as error:
+                said = "out of memory" in str(error) or "can't allocate memory" in str(error)
+                if said or isinstance(error, torch.OutOfMemoryError | MemoryError):
+                    raise UserError(OUT_OF_MEMORY) from error
+                raise
+        except BaseException as error:
+            self._stopped = type(error).__name__
+            self._ledger.fail(error)
+            raise
+
+    def _start(self) -> None:
+        """Read the run back if it is finished. Otherwise load the model, and resume or begin."""
+        ledger = self._ledger
+        ledger.open()
+        if self.record.measures and self._complete_from_snapshots():
+            ledger.finish()
+            self._measured = len(self.tasks)
+            return
+        self.record.data = self.stream.summary()
+        if not self.record.measures:
+            self.record.settings = self.settings.stored()
+        if not self._restore():
+            self.record.trained, self.record.seconds = 0, {}
+            with ledger.timing("loading"):
+                self._experiment = Experiment(self.settings, self.stream, self._method)
+        assert self._experiment is not None
+        self.record.model = self._experiment.about_model() | {"kept": self.record.model.get("kept")}
+        ledger.begin(self._experiment.method.model.device)
+        if self._measured == len(self.tasks):
+            ledger.finish()
+
+    def _complete_from_snapshots(self) -> bool:
+        """Add the missing measures to a finished run, if its stored features are enough."""
+        ledger, folder, last = self._ledger, self._ledger.folder, len(self.tasks)
+        assert folder is not None
+        missing = ledger.missing()
+        lacking = sorted(name for name in missing if name.startswith("jlt/"))
+        if self.settings.keep_model and not folder.checkpoint.exists():
+            lacking.append("keep_model")
+        try:
+            for trained in range(last + 1) if missing and not lacking else ():
+                if self._is_measured(trained):
+                    with ledger.timing("probe_and_clustering"):
+                        ledger.scores += feature_scores(
+                            lambda split, t=trained: self.features(t, split),  # type: ignore[misc]
+                            trained, self.settings, missing,
+                        )  # fmt: skip
+        except UserError:
+            lacking, ledger.scores = sorted(missing), []
+        if lacking:
+            print(
+                f"Training again: {', '.join(lacking)} needs what was not kept. "
+                "The stored scores stay until the new ones are whole."
+            )
+        return not lacking
+
+    def _restore(self) -> bool:
+        """Rebuild the experiment from the checkpoint, if there is a usable one."""
+        folder = self._ledger.folder
+        if folder is None or not folder.checkpoint.exists():
+            return False
+        experiment = Experiment(self.settings, self.stream, self._method)
+        try:
+            saved = checkpoint.Checkpoint(folder.checkpoint)
+            finished = self._measured == len(self.tasks)
+            asked = {name for name in self.settings.measures() if not finished or "jlt/" in name}
+            same = set(saved.value("measures"))
+            if not (asked <= same if finished else asked == same):
+                raise UserError("The checkpoint was made for other measures.")
+            experiment.restore(saved)
+        except UserError as error:
+            print(f"{error} The run starts again from task 1.")
+            return False
+        self._experiment = experiment
+        if not finished:
+            self._ledger.scores = saved.value("scores")
+            self._measured = self.record.trained = experiment.snapshot.trained
+            self.record.method = saved.value("reports")
+            print(f"Resuming after task {self._measured} of {len(self.tasks)}.")
+        return True
+
+    def _is_measured(self, trained: int) -> bool:
+        return self.settings.method != "joint" or trained in (0, len(self.tasks))
+
+    def _measure(self) -> None:
+        """Score the current checkpoint, and store it."""
+        experiment, ledger = self._experiment, self._ledger
+        assert experiment is not None
+        snapshot = experiment.snapshot
+        trained, last = snapshot.trained, snapshot.trained == len(self.tasks)
+        if self._is_measured(trained):
+            with ledger.timing("classifier"):
+                ledger.scores += experiment.classifier_scores()
+            with ledger.timing("probe_and_clustering"):
+                ledger.scores += experiment.feature_scores()
+            with ledger.timing("jlt"):
+                ledger.scores += experiment.jlt_scores()
+            for split in ("test", "train"):
+                if ledger.folder and self.settings.keep_snapshots and snapshot.has_all(split):
+                    ledger.folder.write_features(trained, split, snapshot.features(split))
+        if ledger.folder and trained and (self.settings.keep_model or not last):
+            with ledger.timing("checkpoints"):
+                self._save(ledger.folder.checkpoint, experiment)
+        self._measured = self.record.trained = trained
+        if last:
+            self.record.model["kept"] = self.settings.keep_model
+            ledger.finish()
+        else:
+            ledger.write()
+
+    def _save(self, path: Path, experiment: Experiment) -> None:
+        progress = {
+            "trained": experiment.snapshot.trained,
+            "measures": sorted(self.settings.measures()),
+            "scores": self._ledger.scores,
+            "reports": self.record.method,
+        }
+        try:
+            checkpoint.save(path, progress | experiment.state())
+        except TypeError as error:
+            warnings.warn(f"No checkpoint, so this run cannot resume: {error}.", stacklevel=2)
