@@ -59,6 +59,7 @@ class Run(RunView):
         self._learnt = 0  # the tasks that the caller has stepped through
         self._measured = -1  # the last checkpoint that has its scores, here or on disk
         self._stopped: str | None = None
+        self._test_features: dict[int, Features] = {}  # the snapshots of a run with no folder
 
     @property
     def record(self) -> Record:
@@ -122,6 +123,8 @@ class Run(RunView):
         """A split's features after `trained` tasks: live if that is now, or else as stored."""
         if self._experiment and self._experiment.snapshot.trained == trained:
             return self._experiment.snapshot.features(split)
+        if split == "test" and trained in self._test_features:
+            return self._test_features[trained]
         if self._ledger.folder and (stored := self._ledger.folder.features(trained, split)):
             return stored
         raise UserError(
@@ -258,9 +261,11 @@ class Run(RunView):
                 ledger.scores += experiment.feature_scores()
             with ledger.timing("jlt"):
                 ledger.scores += experiment.jlt_scores()
-            for split in ("test", "train"):
-                if ledger.folder and self.settings.keep_snapshots and snapshot.has_all(split):
+            for split in ("test", "train") if self.settings.keep_snapshots else ():
+                if ledger.folder and snapshot.has_all(split):
                     ledger.folder.write_features(trained, split, snapshot.features(split))
+                elif split == "test":
+                    self._test_features[trained] = snapshot.features(split)
         if ledger.folder and trained and (self.settings.keep_model or not last):
             with ledger.timing("checkpoints"):
                 self._save(ledger.folder.checkpoint, experiment)

@@ -107,9 +107,10 @@ def cut(corpus: Corpus, settings: Settings) -> Stream:
     if settings.score_on == "validation":
         departures.append("scored on validation rows")
     label_texts = tuple(corpus.classes[name] for name in order)
+    rows = [sum(map(len, texts.values())) for texts in (corpus.train, corpus.test)]
     return Stream(
         settings.dataset, tuple(order), label_texts, tuple(tasks), corpus.relations, corpus.source,
-        tuple(departures),
+        tuple(departures), (len(corpus.classes), *rows),
     )  # fmt: skip
 
 

@@ -31,6 +31,7 @@ class Stream:
     relations: bool = False  # texts hold entity markers, and decoders get the relation prompt
     source: str = ""  # what was read, in words and without paths
     departures: tuple[str, ...] = ()  # each way in which this is not the paper's stream
+    whole: tuple[int, ...] = ()  # classes, training rows and test rows, before any cut
 
     def digest(self) -> str:
         """A hash of everything that a run reads."""
@@ -46,6 +47,7 @@ class Stream:
             "departures": list(self.departures),
             "train": sum(len(task.train) for task in self.tasks),
             "test": sum(len(task.test) for task in self.tasks),
+            "whole": dict(zip(("classes", "train", "test"), self.whole, strict=False)),
             "classes": list(self.classes),
             "tasks": [list(task.names) for task in self.tasks],
         }

@@ -1,4 +1,4 @@
-"""Class statistics, their drift from one backbone to the next, and the head that they give."""
+"""The anchored head: class statistics, carried from one backbone to the next by a drift map."""
 
 from typing import NamedTuple
 
@@ -7,8 +7,18 @@ from torch import Tensor
 
 from jlt_nb.models.heads import LinearHead
 
-SHRINKAGE = 0.1
-ANCHOR_WEIGHT = 30.0
+
+class Recipe(NamedTuple):
+    """One set of values serves every backbone. docs/jlt.md says how they were chosen."""
+
+    shrinkage: float = 0.2  # of the covariance, toward a multiple of the identity
+    anchor_weight: float = 10.0  # in rows, when fitting the drift
+    ridge: float = 0.3  # toward no drift, in mean eigenvalues
+    pull: float = 0.3  # how far each mean follows what the map misses of its anchor
+    noise: float = 0.3  # how much of the map's held-out error joins the covariance
+
+
+RECIPE = Recipe()
 
 
 class Statistics(NamedTuple):
@@ -18,44 +28,69 @@ class Statistics(NamedTuple):
     scatter: Tensor  # [width, width]; pooled within classes
     rows: Tensor  # how many went into it
 
-    @classmethod
-    def of(cls, features: Tensor, labels: Tensor) -> "Statistics":
-        features, (classes, index) = features.double(), labels.unique(return_inverse=True)
-        means = torch.stack([features[index == k].mean(dim=0) for k in range(len(classes))])
-        centred = features - means[index]
-        return cls(means, centred.T @ centred, torch.tensor(len(labels)))
-
-    def joined(self, later: "Statistics") -> "Statistics":
+    def plus(self, later: "Statistics") -> "Statistics":
         means = torch.cat([self.means, later.means])
         return Statistics(means, self.scatter + later.scatter, self.rows + later.rows)
 
-    def head(self) -> LinearHead:
+    def whiten(self, vectors: Tensor, recipe: Recipe) -> Tensor:
+        """Σ⁻¹ v for each row v, with Σ the shrunk covariance."""
         covariance = self.scatter / self.rows
-        sphere = torch.eye(len(covariance)).double() * (covariance.diagonal().mean() or 1.0)
+        shrunk = covariance.lerp(_sphere(covariance), recipe.shrinkage)
+        return torch.linalg.solve(shrunk, vectors.T).T
+
+    def head(self, recipe: Recipe = RECIPE) -> LinearHead:
         centre = self.means.mean(dim=0)
-        means = self.means - centre
-        weight = torch.linalg.solve(covariance.lerp(sphere, SHRINKAGE), means.T).T
+        means = self.means - centre  # keeps float32 logits exact enough far from the origin
+        weight = self.whiten(means, recipe)
         bias = -(weight * means).sum(dim=1) / 2 - weight @ centre
         return LinearHead(weight, bias, torch.arange(len(weight)), True)
 
 
-def carried(old: Statistics, before: Tensor, after: Tensor, anchors: int) -> Statistics:
-    x, y = before.double(), after.double()
-    w = torch.ones(len(x), 1).double()
-    w[len(x) - anchors :] = ANCHOR_WEIGHT
-    mx, my = (w * x).sum(0) / w.sum(), (w * y).sum(0) / w.sum()
-    s = (w * (x - mx)).T @ (x - mx)
-    eye = torch.eye(len(s)).double()
-    a = eye + torch.linalg.solve(
-        s + eye * (s.diagonal().mean() or 1.0), (w * (x - mx)).T @ (y - my - x + mx)
-    )
-    return Statistics((old.means - mx) @ a + my, a.T @ old.scatter @ a, old.rows)
+def statistics_of(features: Tensor, labels: Tensor) -> Statistics:
+    features, (classes, index) = features.double(), labels.unique(return_inverse=True)
+    means = torch.stack([features[index == k].mean(dim=0) for k in range(len(classes))])
+    centred = features - means[index]
+    return Statistics(means, centred.T @ centred, torch.tensor(len(labels)))
 
 
-def central_rows(features: Tensor, labels: Tensor) -> list[int]:
-    """For each class, the row nearest its mean."""
-    chosen = []
-    for label in labels.unique():
-        own = (labels == label).nonzero().flatten()
-        chosen.append(int(own[(features[own] - features[own].mean(dim=0)).norm(dim=1).argmin()]))
-    return chosen
+def carried(
+    old: Statistics, before: Tensor, after: Tensor, anchors: int, recipe: Recipe = RECIPE
+) -> Statistics:
+    """Move statistics to where training has moved the features.
+
+    `before` and `after` are the same rows' features: the new task's rows, and then `anchors`
+    rows, one for each old class in order. An affine map is fitted from one to the other.
+    """
+    weights = torch.ones(len(before), 1, dtype=torch.float64)
+    weights[len(before) - anchors :] = recipe.anchor_weight
+    origin, goal = ((weights * h).sum(dim=0) / weights.sum() for h in (before, after))
+    x, y = before - origin, after - goal
+    scatter = (weights * x).T @ x
+    projector = torch.linalg.solve(scatter + recipe.ridge * _sphere(scatter), (weights * x).T)
+    linear = torch.eye(x.shape[1]) + projector @ (y - x)
+    missed = y - x @ linear
+
+    means = (old.means - origin) @ linear + goal
+    if anchors:
+        means += recipe.pull * missed[-anchors:]
+    # What the map would miss of each row had it been left out of the fit. Directions in which
+    # the drift cannot be predicted then count for less in the discriminant.
+    leverage = (x * projector.T).sum(dim=1, keepdim=True)
+    held_out = missed / (1 - leverage).clamp(min=1e-6)
+    noise = (weights * held_out).T @ held_out / weights.sum()
+    scatter = linear.T @ old.scatter @ linear + recipe.noise * old.rows * noise
+    return Statistics(means, scatter, old.rows)
+
+
+def typical_rows(
+    statistics: Statistics, features: Tensor, labels: Tensor, recipe: Recipe = RECIPE
+) -> list[int]:
+    """For each class in `labels`, the row nearest its mean by Mahalanobis distance."""
+    offsets = features - statistics.means[labels]
+    distance = (offsets * statistics.whiten(offsets, recipe)).sum(dim=1)
+    return [int(distance.where(labels == label, torch.inf).argmin()) for label in labels.unique()]
+
+
+def _sphere(matrix: Tensor) -> Tensor:
+    """The identity, times the matrix's mean eigenvalue. One row a class leaves that at 0."""
+    return torch.eye(len(matrix), dtype=matrix.dtype) * (float(matrix.diagonal().mean()) or 1.0)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor, nn
 
-from jlt_nb.measures.anchored import Statistics, carried, central_rows
+from jlt_nb.measures.anchored import Statistics, carried, statistics_of, typical_rows
 from jlt_nb.measures.classifier import accuracy
 from jlt_nb.measures.linear import fit_linear
 from jlt_nb.measures.snapshot import Snapshot, joined
@@ -99,13 +99,14 @@ class JLT:
 
     def _update_statistics(self, snapshot: Snapshot, task: int) -> None:
         train = snapshot.of("train", task)
-        old, new = self.statistics, Statistics.of(train.features, train.labels)
+        old, new = self.statistics, statistics_of(train.features, train.labels)
         if old is not None and self._before is not None:
             old = carried(old, self._before, self._landmarks(snapshot, task), len(self.anchors))
-        self.statistics, self._before = new if old is None else old.joined(new), None
+        self.statistics, self._before = new if old is None else old.plus(new), None
         if self.settings.anchors:
             rows = snapshot.rows["train"][task]
-            self.anchors += [rows[i] for i in central_rows(train.features, train.labels)]
+            typical = typical_rows(self.statistics, train.features, train.labels)
+            self.anchors += [rows[index] for index in typical]
 
 
 def _frozen_baseline(snapshot: Snapshot) -> Iterator[Score]:
@@ -113,8 +114,8 @@ def _frozen_baseline(snapshot: Snapshot) -> Iterator[Score]:
     statistics = None
     for trained in range(1, snapshot.tasks + 1):
         train = snapshot.of("train", trained - 1)
-        new = Statistics.of(train.features, train.labels)
-        statistics = new if statistics is None else statistics.joined(new)
+        new = statistics_of(train.features, train.labels)
+        statistics = new if statistics is None else statistics.plus(new)
         head = statistics.head().to(snapshot.model.device)
         for task in range(min(trained + 1, snapshot.tasks)):
             yield Score(

@@ -145,7 +145,8 @@ class DecoderForm(Form):
 
     def decode(self, ids: Sequence[int]) -> str:
         size = len(self.tokenizer)
-        return self.tokenizer.decode([i for i in ids if i < size]).strip()
+        known = [i for i in ids if i < size]
+        return self.tokenizer.decode(known, clean_up_tokenization_spaces=False).strip()
 
     def _split(self, text: str) -> tuple[str, str]:
         if not self.relations:

@@ -106,7 +106,7 @@ class Pretrained:
         if self.settings.gradient_checkpointing:
             network.gradient_checkpointing_enable({"use_reentrant": False})
         if form.added_tokens:
-            _add_tokens(network, len(self.tokenizer), form.added_tokens)
+            _add_tokens(network, form)
         if not form.writes_labels:
             return self.around(network.base_model, self.task_heads(), form)
         head = network.get_output_embeddings()
@@ -140,13 +140,16 @@ class Pretrained:
 
 
 @torch.no_grad()
-def _add_tokens(network: Any, first: int, count: int) -> None:
-    """Give ids `first`.. fresh rows near the mean. A padded vocabulary keeps its size."""
-    if first + count > network.get_input_embeddings().num_embeddings:
-        network.resize_token_embeddings(first + count, mean_resizing=False)
-    noise = torch.Generator().manual_seed(0)
+def _add_tokens(network: Any, form: Form) -> None:
+    """Make rows for ANS and the generation tokens. A padded vocabulary keeps its size."""
+    first, end = len(form.tokenizer), len(form.tokenizer) + form.added_tokens
+    if end > network.get_input_embeddings().num_embeddings:
+        network.resize_token_embeddings(end, mean_resizing=False)
+    draws = torch.Generator().manual_seed(0)
     for layer in (network.get_output_embeddings(), network.get_input_embeddings()):
         known = layer.weight[:first]
-        draw = torch.randn(count, known.shape[1], generator=noise).to(known.device)
-        spread = known.std(dim=0) if layer is network.get_input_embeddings() else 0.0
-        layer.weight[first : first + count] = known.mean(dim=0) + 0.5 * spread * draw
+        noise = torch.randn(end - first, known.shape[1], generator=draws).to(known.device)
+        layer.weight[first:end] = known.mean(dim=0) + 0.1 * known.std(dim=0) * noise
+        # ANS ends a text, as a newline does. From the mean row it takes so long to reach the
+        # sampler's top k that a short first task yields no well-formed sample at all.
+        layer.weight[first] = known[form.tokens("\n")[-1]]

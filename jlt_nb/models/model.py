@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from jlt_nb.models.forms import Form, Row
 from jlt_nb.models.heads import LinearHead, TaskHeads
+from jlt_nb.models.packing import by_prefix, can_pack, tree_of
 from jlt_nb.models.scores import Scores
 
 TOKENS_PER_PASS = 1024  # at inference
@@ -68,6 +69,10 @@ class Model(nn.Module):
     def embeddings(self) -> nn.Embedding:
         return self.backbone.get_input_embeddings()
 
+    @property
+    def packs(self) -> bool:
+        return can_pack(self.backbone.config, self.device) and not self.form.mean_pooled
+
     def forward(self, rows: Sequence[Row], shift: Tensor | None = None) -> Scores:
         return self.scores(self.states(rows, shift), rows)
 
@@ -98,6 +103,16 @@ class Model(nn.Module):
         """The states at the target positions, row after row: [positions, width]."""
         if not rows:
             return torch.zeros(0, self.backbone.config.hidden_size, device=self.device)
+        if (
+            shift is None
+            and self.packs
+            and (tree := tree_of(rows, self.backbone.config.hidden_size))
+        ):
+            with self.precision():
+                nodes = self.backbone(**tree.inputs(), use_cache=False).last_hidden_state[0]
+            spans = zip(rows, tree.paths, strict=True)
+            wanted = [n for row, path in spans for n in path[row.start :][: len(row.targets)]]
+            return nodes.index_select(0, torch.tensor(wanted)).float()
         hidden, real = self.hidden(rows, shift)
         if self.form.mean_pooled:
             return (hidden * real[..., None]).sum(dim=1) / real.sum(dim=1, keepdim=True)
@@ -154,7 +169,7 @@ class Model(nn.Module):
         return torch.cat(choices)
 
     def encode(self, rows: Sequence[Row]) -> Encoded:
-        """One pass over the rows without dropout or gradients, batched by length."""
+        """One pass over the rows without dropout or gradients."""
         key = tuple(rows)
         if self.memo is not None and key in self.memo:
             return self.memo[key]
@@ -162,7 +177,7 @@ class Model(nn.Module):
         first = sizes.cumsum(0) - sizes
         states = torch.empty(int(sizes.sum()), self.backbone.config.hidden_size)
         with self.inference():
-            for batch in _by_length(rows):
+            for batch in by_prefix(rows) if self.packs else _by_length(rows):
                 places = [int(first[i]) + j for i in batch for j in range(len(rows[i].targets))]
                 states[places] = self.states([rows[i] for i in batch]).cpu()
         encoded = Encoded(

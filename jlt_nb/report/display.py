@@ -5,20 +5,26 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from jlt_nb.report.labels import LEVELS, backbone_title, dataset_title, measure_title, method_title
+from jlt_nb.report.labels import (
+    LEVELS,
+    MISSING,
+    backbone_title,
+    dataset_title,
+    measure_title,
+    method_title,
+)
 from jlt_nb.report.metrics import MEASURE, metrics_of
 from jlt_nb.settings import Settings
-from jlt_nb.store import Record
+from jlt_nb.store import Features, Record
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MISSING = "–"
-
 
 def html_table(table: pd.DataFrame, caption: str = "", index: bool = True) -> str:
     """Escaped HTML, in which MathJax leaves a user's dollar signs alone."""
-    body = table.to_html(na_rep=MISSING, float_format="{:.1f}".format, index=index)
+    with pd.option_context("display.max_colwidth", None):
+        body = table.to_html(na_rep=MISSING, float_format="{:z.1f}".format, index=index)
     return f"<div class='tex2jax_ignore mathjax_ignore'><p>{escape(caption)}</p>{body}</div>"
 
 
@@ -62,6 +68,16 @@ class RunView:
     @property
     def scores(self) -> pd.DataFrame:
         raise NotImplementedError
+
+    def features(self, trained: int, split: str = "test") -> Features:
+        raise NotImplementedError
+
+    def feature_maps(self) -> "Figure":
+        """A UMAP of the test features after each task so far, laid out alike."""
+        from jlt_nb.report.embedding import feature_maps
+
+        checkpoints = sorted(self.scores["trained"].unique().tolist())
+        return feature_maps({t: self.features(t) for t in checkpoints}, self.scores)
 
     def transfer(self) -> pd.DataFrame:
         """A_T, average incremental accuracy, BWT and both FWTs. An undefined one is missing."""

@@ -1,9 +1,11 @@
 """What things are called in tables and legends."""
 
+import math
 from pathlib import Path
 
 from jlt_nb.catalogue import JLT_SAW, METHODS
 
+MISSING = "–"
 LEVELS = ("classifier", "probe", "backbone")
 DATASETS = {
     "tacred": "TACRED", "banking77": "Banking77", "clinc150": "CLINC150", "fewrel": "FewRel",
@@ -42,3 +44,11 @@ def measure_title(level: str, variant: str, score: str) -> str:
         return f"{name} (saw {JLT_SAW[variant][0]}; {SCORING[score]})"
     detail = variant or (SCORING[score] if score != "acc" else "")
     return f"{level} ({detail})" if detail else level
+
+
+def number(value: float, digits: int = 1, deviation: float = math.nan) -> str:
+    """A value with a real minus sign, and its standard deviation if it has one."""
+    if math.isnan(value):
+        return MISSING
+    text = f"{value:z.{digits}f}".replace("-", "−")
+    return text if math.isnan(deviation) else f"{text} ± {deviation:.{digits}f}"

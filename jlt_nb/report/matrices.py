@@ -5,13 +5,9 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 
-from jlt_nb.report.labels import LEVELS, measure_title
+from jlt_nb.report.labels import LEVELS, measure_title, number
 from jlt_nb.report.metrics import matrix, metrics_of
 from jlt_nb.report.style import COLOURS, Picture, picture, styled
-
-
-def number(value: float, digits: int = 1) -> str:
-    return "–" if np.isnan(value) else f"{value:z.{digits}f}".replace("-", "−")
 
 
 def draw_matrix(axes: Axes, values: np.ndarray, level: str) -> None:

@@ -47,10 +47,21 @@ def styled() -> Iterator[None]:
 class Picture(Figure):
     """A figure that pyplot never hears of, and that Jupyter shows."""
 
-    def png(self, dpi: int = 200) -> bytes:
+    def png(self, dpi: int) -> bytes:
+        return self._saved(format="png", dpi=dpi, metadata={"Software": None})
+
+    def pdf(self) -> bytes:
+        return self._saved(format="pdf", metadata={"CreationDate": None, "Creator": None})
+
+    def _saved(self, **options: Any) -> bytes:
         buffer = io.BytesIO()
         with styled():
-            self.savefig(buffer, format="png", dpi=dpi, metadata={"Software": None})
+            # Each pass of the layout moves the axes a little, so settle them once.
+            if self.get_constrained_layout():
+                self.draw_without_rendering()
+                self.draw_without_rendering()
+                self.set_layout_engine("none")
+            self.savefig(buffer, **options)
         return buffer.getvalue()
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:

@@ -1,0 +1,132 @@
+"""A figure or a table with its caption, as Jupyter shows it and as it is exported."""
+
+import base64
+import itertools
+from dataclasses import dataclass, field
+from html import escape
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from jlt_nb.report.display import html_table
+from jlt_nb.report.escaping import latex, markdown, spreadsheet
+from jlt_nb.report.style import Picture
+from jlt_nb.store import replacing
+
+SUFFIXES = (".pdf", ".png", ".csv", ".tex", ".md")
+
+
+class Panel(NamedTuple):
+    """One printed table. Its cells are text, and its columns may have two header rows."""
+
+    title: str
+    cells: pd.DataFrame
+    text_columns: int = 1  # set flush left, before the numbers
+    rules: tuple[int, ...] = ()  # the rows that have a line above them
+    prose: bool = False  # the last column wraps
+
+
+@dataclass
+class Exhibit:
+    caption: str
+    data: pd.DataFrame = field(default_factory=pd.DataFrame)  # what is drawn or printed
+    figure: Picture | None = None
+    panels: list[Panel] = field(default_factory=list)
+    reading: str = ""
+    scale: str = ""
+    missing: list[str] = field(default_factory=list)
+
+    def notes(self) -> list[str]:
+        missing = f"Missing: {'; '.join(self.missing)}." if self.missing else ""
+        return [note for note in (self.caption, self.reading, self.scale, missing) if note]
+
+    def export(self, stem: str | Path) -> list[str]:
+        """Write the files, the same bytes every time. With nothing to show, remove stale ones."""
+        files: dict[str, bytes] = {}
+        if self.figure is not None or self.panels:
+            table = self.data.round(4).map(spreadsheet).to_csv(index=False, lineterminator="\n")
+            files = {".csv": table.encode(), ".md": self._markdown().encode()}
+        if self.panels:
+            files[".tex"] = self._latex().encode()
+        if self.figure is not None:
+            files |= {".pdf": self.figure.pdf(), ".png": self.figure.png(300)}
+        for suffix in SUFFIXES:
+            path = Path(f"{stem}{suffix}")
+            if suffix not in files:
+                path.unlink(missing_ok=True)
+                continue
+            with replacing(path) as file:
+                file.write_bytes(files[suffix])
+        return [f"{Path(stem).name}{suffix}" for suffix in files]
+
+    def _markdown(self) -> str:
+        blocks = []
+        for panel in self.panels:
+            header = [
+                " ".join(filter(None, column)) for column in zip(*_headers(panel), strict=True)
+            ]
+            rows = [
+                f"| {' | '.join(map(markdown, row))} |" for row in (header, *panel.cells.values)
+            ]
+            rows.insert(1, "|" + "".join("--:|" if a == "r" else ":--|" for a in _alignment(panel)))
+            blocks += [f"**{markdown(panel.title)}**", "\n".join(rows)]
+        return "\n\n".join([*blocks, *map(markdown, self.notes())]) + "\n"
+
+    def _latex(self) -> str:
+        lines = ["% Needs the booktabs and graphicx packages."]
+        for number, panel in enumerate(self.panels):
+            notes = [note for note in self.notes() if note != self.reading] if number == 0 else []
+            lines += [
+                r"\begin{table}[htbp]",
+                rf"\caption{{{latex(' '.join([f'{panel.title}.', *notes]))}}}",
+                r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+                r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+                *_tabular(panel),
+                "}",
+                r"\end{table}",
+            ]
+        return "\n".join(lines) + "\n"
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        html = [html_table(panel.cells, panel.title, index=False) for panel in self.panels]
+        if self.figure is not None:
+            png = base64.b64encode(self.figure.png(150)).decode()
+            html.append(f"<img alt='{escape(self.caption)}' src='data:image/png;base64,{png}'>")
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes())
+        html.append(f"<div class='tex2jax_ignore mathjax_ignore'>{notes}</div>")
+        return {"text/html": "".join(html), "text/plain": "\n".join(self.notes())}
+
+
+def nothing(caption: str, what: str, missing: list[str]) -> Exhibit:
+    """The exhibit for results that hold none of what it shows."""
+    return Exhibit(caption, reading="There is nothing to show.", missing=[what, *missing])
+
+
+def _headers(panel: Panel) -> list[list[str]]:
+    columns = panel.cells.columns
+    return [list(columns.get_level_values(level)) for level in range(columns.nlevels)]
+
+
+def _alignment(panel: Panel) -> list[str]:
+    columns = ["l"] * panel.text_columns + ["r"] * (panel.cells.shape[1] - panel.text_columns)
+    return [*columns[:-1], r"p{0.42\linewidth}"] if panel.prose else columns
+
+
+def _tabular(panel: Panel) -> list[str]:
+    def row(cells: Any) -> str:
+        return " & ".join(r"$A_T$" if cell == "A_T" else latex(cell) for cell in cells) + r" \\"
+
+    *groups, header = _headers(panel)
+    lines = [rf"\begin{{tabular}}{{{''.join(_alignment(panel))}}}", r"\toprule"]
+    for names in groups:
+        spans = [(name, len(list(run))) for name, run in itertools.groupby(names)]
+        lines.append(
+            " & ".join(rf"\multicolumn{{{n}}}{{c}}{{{latex(t)}}}" for t, n in spans) + r" \\"
+        )
+        ends = zip(spans, itertools.accumulate(n for _, n in spans), strict=True)
+        lines.append("".join(rf"\cmidrule(lr){{{end - n + 1}-{end}}}" for (t, n), end in ends if t))
+    lines.append(row(header))
+    for number, cells in enumerate(panel.cells.values):
+        lines += [r"\midrule", row(cells)] if number in (0, *panel.rules) else [row(cells)]
+    return [*lines, r"\bottomrule", r"\end{tabular}%"]
