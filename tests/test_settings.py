@@ -1,0 +1,133 @@
+from pathlib import Path
+
+import pytest
+
+from jlt_nb import UserError, load_study
+from jlt_nb.exhibits import chosen
+from jlt_nb.settings import Settings
+
+ROOT = Path(__file__).parents[1]
+
+
+def study(tmp_path, text, **overrides):
+    (tmp_path / "mine.yaml").write_text(text)
+    return load_study(tmp_path / "mine.yaml", **overrides)
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"epocs": 1}, "Did you mean 'epochs'"),
+        ({"backbone": "pythia70m"}, "Did you mean 'pythia-70m'"),
+        ({"method": "derp"}, "Did you mean 'derpp'"),
+        ({"dataset": "clinc15"}, "Did you mean 'clinc150'"),
+        ({"clustering": ["kmean"]}, "Did you mean 'kmeans'"),
+        ({"method": "klda", "method_options": {"sigm": 1}}, "Did you mean 'sigma'"),
+        ({"method": "klda", "method_options": {"sigma": -1}}, "sigma"),
+        ({"method_options": {"sigma": 1}}, "Unknown Base option"),
+        ({"epochs": 0}, "epochs"),
+        ({"epochs": True}, "expected a number"),
+        ({"lr": float("nan")}, "lr"),
+        ({"lr": 0}, "lr"),
+        ({"method": "lamol_t", "backbone": "bert-base"}, "needs a decoder"),
+        ({"method": "pcll", "backbone": "pythia-14m", "scenario": "til"}, "needs scenario cil"),
+        ({"method": "er", "batch_size": 1}, "batch_size 2"),
+    ],
+)
+def test_a_mistake_is_named(values, message):
+    with pytest.raises(UserError, match=message):
+        Settings.of(**values)
+
+
+def test_defaults_are_the_papers_protocol_for_the_dataset():
+    filled = [Settings.of(dataset=name) for name in ("clinc150", "fewrel", "topic3")]
+    assert [(s.epochs, s.max_length) for s in filled] == [(5, 64), (5, 128), (3, 256)]
+    assert {(s.batch_size, s.lr, s.head_lr) for s in filled} == {(4, 1e-5, 1e-3)}
+
+
+def test_identity_follows_training_and_ignores_measures_and_machine():
+    plain = Settings.of().identity()
+    assert Settings.of(probe=False, jlt=[], device="cpu", keep_model=True).identity() == plain
+    changes = [{"seed": 1}, {"lr": 2e-5}, {"class_order": 0}, {"jlt_in_training": True}]
+    assert len({plain, *(Settings.of(**change).identity() for change in changes)}) == 5
+
+
+def test_identity_is_stable_across_releases():
+    assert Settings.of(dataset="clinc150").identity(dataset="abc") == "1b08c79f2040"
+
+
+def test_a_name_is_safe_as_a_file_name():
+    name = Settings.of(dataset="../my {data}; $(rm).csv", method="a.b:C").name()
+    assert name == "minilm_a.b-C_my-data-rm_cil_seed0"
+
+
+def test_a_grid_is_a_product_in_which_measures_are_single_values(tmp_path):
+    loaded = study(
+        tmp_path,
+        """
+        settings: {lr: 1e-5, class_order: [no, yes]}
+        grid:
+          - {method: [base, er], seed: [0, 1], clustering: [gmm, deep]}
+          - {method: "m:Own", method_options: {weight: 5e-3}}
+        """,
+    )
+    assert [(s.method, s.seed) for s in loaded.runs[:4]] == [
+        ("base", 0),
+        ("base", 1),
+        ("er", 0),
+        ("er", 1),
+    ]
+    assert (loaded.runs[0].clustering, loaded.runs[0].class_order) == (
+        ("gmm", "deep"),
+        ("no", "yes"),
+    )
+    assert (loaded.runs[0].lr, loaded.runs[4].method_options) == (1e-5, {"weight": 0.005})
+    assert (loaded.results, loaded.figures) == (Path("results/mine"), Path("figures/mine"))
+
+
+def test_an_override_beats_the_grid_and_merges_what_it_makes_equal(tmp_path):
+    loaded = study(tmp_path, "grid: [{seed: [0, 1, 2]}]", seed=7, results="elsewhere")
+    assert ([s.seed for s in loaded.runs], loaded.results) == ([7], Path("elsewhere"))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("gird: []", "Did you mean 'grid'"),
+        ("grid: []", "empty"),
+        ("grid: [{seed: []}]", "empty list"),
+        ("settings: {lr: 1, lr: 2}", "given twice"),
+        ("settings: {1: 2}", "Unknown setting"),
+        ("grid: [", "not valid YAML"),
+        ("- a", "mapping"),
+        ("slurm: {minuets: 3}", "Did you mean 'minutes'"),
+        ("grid: [{backbone: minilm, method: [base, lamol_g]}]", "needs a decoder"),
+    ],
+)
+def test_a_bad_study_file_is_refused(tmp_path, text, message):
+    with pytest.raises(UserError, match=message):
+        study(tmp_path, text)
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("params/*.yaml")), ids=lambda path: path.stem)
+def test_every_shipped_study_is_valid(path):
+    loaded = load_study(path)
+    assert loaded.runs
+    assert len(chosen(loaded, [], {})) >= len(loaded.exhibits or ())
+
+
+def test_the_papers_grids_share_results_and_use_its_protocol():
+    studies = [load_study(path) for path in ROOT.glob("params/paper_*.yaml")]
+    assert {s.results for s in studies} == {Path("results/paper")}
+    assert sum(len(s.runs) for s in studies if s.name.startswith("paper_cil")) == 960
+    runs = [run for s in studies for run in s.runs]
+    assert {(r.probe, r.gmm_dims, r.batch_size, r.lr, r.tasks) for r in runs} == {
+        ("published", None, 4, 1e-5, None)
+    }
+    asked = {}  # a shared run must not need training again for another study's measures
+    assert all(asked.setdefault(r.identity(), r.measures()) == r.measures() for r in runs)
+
+
+def test_the_manual_describes_every_setting():
+    manual = (ROOT / "docs/settings.md").read_text()
+    assert [name for name in Settings.model_fields if f"`{name}`" not in manual] == []

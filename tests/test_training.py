@@ -1,0 +1,107 @@
+import pytest
+import torch
+import transformers
+from tiny_models import finished, identical, weights
+
+from jlt_nb import Method, Run, UserError, load_results
+from jlt_nb.training import AdamW, fit
+
+
+@pytest.mark.parametrize("architecture", ["gpt_neox", "llama"])
+def test_the_fast_path_matches_the_plain_recipe(live, tiny, architecture):
+    """Fixed padding, logits everywhere and default AdamW: the same loss, gradients and weights."""
+    experiment = live(architecture, lr=1e-3)
+    method = experiment.method
+    plain = transformers.AutoModelForCausalLM.from_pretrained(tiny(architecture))
+    optimizer = torch.optim.AdamW(plain.parameters(), lr=1e-3, weight_decay=5e-4)
+    pairs = list(zip(method.model.parameters(), plain.parameters(), strict=True))
+    for batch in method.epochs(experiment.rows["train"][0], 2):
+        ids, labels = torch.full((len(batch), 64), 2), torch.full((len(batch), 64), -100)
+        for i, row in enumerate(batch):
+            ids[i, : len(row.ids)] = torch.tensor(row.ids)
+            labels[i, row.start + 1 : len(row.ids) + 1] = torch.tensor(row.targets)
+        optimizers = (method.optimizers[0], optimizer)
+        losses = method.loss(batch), plain(input_ids=ids, labels=labels).loss
+        torch.testing.assert_close(*losses, atol=1e-4, rtol=1e-4)
+        sum(losses).backward()
+        for ours, theirs in pairs:
+            torch.testing.assert_close(ours.grad.to_dense(), theirs.grad, atol=2e-5, rtol=1e-3)
+        for own in optimizers:
+            own.step()
+            own.zero_grad()
+    # Adam turns rounding noise into whole steps where the true gradient is 0, as for a key's bias.
+    gaps = torch.cat([(ours - theirs).abs().flatten() for ours, theirs in pairs])
+    assert gaps.quantile(0.995) < 1e-5
+
+
+def test_skipping_unused_embedding_rows_is_adamw():
+    torch.manual_seed(0)
+    lean, dense = torch.nn.Embedding(50, 4, sparse=True), torch.nn.Embedding(50, 4)
+    dense.load_state_dict(lean.state_dict())
+    options = {"lr": 1e-2, "weight_decay": 1e-3}
+    optimizers = (
+        AdamW(lean.parameters(), **options),
+        torch.optim.AdamW(dense.parameters(), **options),
+    )
+    batches = list(torch.randint(30, (2 * AdamW.DECAY_EVERY, 3)))
+    for layer, optimizer in zip((lean, dense), optimizers, strict=True):
+        fit(lambda ids, layer=layer: (layer(ids) - 1).square().sum(), batches, optimizer, "test")
+    torch.testing.assert_close(lean.weight[30:], dense.weight[30:])  # only ever decayed
+    torch.testing.assert_close(lean.weight, dense.weight, atol=1e-3, rtol=0)
+    assert len(optimizers[0].state[lean.weight]["rows"]) <= 30
+
+
+@pytest.mark.parametrize("bad", [float("nan"), float("inf")])
+def test_a_loss_that_is_not_finite_stops_the_run_and_finishes_nothing(small, tmp_path, bad):
+    class Diverging(Method):
+        calls = 0
+
+        def loss(self, batch):
+            self.calls += 1
+            return super().loss(batch) + (bad if self.calls == 5 else 0)
+
+    run = Run(**small(method=Diverging), results=tmp_path)
+    with pytest.raises(UserError, match=f"{bad} at task 2, step 2 of 3"):
+        run.finish()
+    assert run._ledger.folder.record().status == "failed"
+    assert load_results(tmp_path).empty
+    with pytest.raises(UserError, match="Make a new Run"):
+        run.learn(run.tasks[1])
+
+
+def test_running_out_of_memory_names_the_settings_to_change(small):
+    class Greedy(Method):
+        def loss(self, batch):
+            raise torch.OutOfMemoryError("CUDA out of memory")
+
+    with pytest.raises(UserError, match="gradient_checkpointing"):
+        finished(**small(method=Greedy))
+
+
+@pytest.mark.parametrize(("architecture", "method"), [("bert", "er"), ("llama", "lamol_t")])
+def test_measures_leave_training_unchanged(small, architecture, method):
+    everything = {
+        "probe": "published", "clustering": ["deep", "kmeans"],
+        "jlt": ["per_task", "current", "seen", "replay", "anchored"],
+    }  # fmt: skip
+    runs = [finished(**small(architecture, method=method, **extra)) for extra in ({}, everything)]
+    assert identical(*(weights(run._experiment.method.model) for run in runs))
+
+
+def test_a_seed_gives_the_same_scores_twice_and_leaves_the_callers_generator_alone(small):
+    settings = small("bert", probe=True, clustering=["deep"], jlt=["per_task"])
+    first = finished(**settings, seed=0)
+    torch.manual_seed(123)
+    state = torch.get_rng_state()
+    assert finished(**settings, seed=0).scores.equals(first.scores)
+    assert torch.equal(torch.get_rng_state(), state)
+    assert not finished(**settings, seed=1).scores.equals(first.scores)
+
+
+def test_the_second_optimizer_changes_only_the_head_and_unties_it(live):
+    plain, tuned = (
+        live("llama", learnt=1, jlt_in_training=on, batch_size=10).method for on in (False, True)
+    )
+    assert tuned.model.head.weight is not tuned.model.embeddings.weight
+    assert list(tuned.optimizers[1].state) == [tuned.model.head.weight]
+    assert identical(weights(plain.model.backbone.layers), weights(tuned.model.backbone.layers))
