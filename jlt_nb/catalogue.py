@@ -67,6 +67,8 @@ OWN_DATA_PROTOCOL = (5, 128)
 
 CLUSTERINGS = ("kmeans", "gmm", "spectral", "agglomerative", "deep")
 
+JLT_LR, JLT_EPOCHS = 5e-4, 3  # the paper's Table 8
+
 # What each JLT head was allowed to see, and whether that is fair in CIL. `frozen` is the
 # baseline that is stored beside `anchored`.
 JLT_PROTOCOLS = ("per_task", "current", "seen", "replay", "anchored")

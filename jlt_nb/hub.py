@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from safetensors import SafetensorError
+
 from jlt_nb.catalogue import BACKBONES
 from jlt_nb.errors import UserError
 
@@ -44,12 +46,12 @@ def reaching(backbone: str) -> Iterator[None]:
         yield
     except UserError:
         raise
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, SafetensorError) as error:
         where, reason = location(backbone), str(error).strip().partition("\n")[0][:200]
         if "trust_remote_code" in str(error) or "custom code" in reason:
             advice = "It needs code from its repository, which jlt_nb never runs."
         elif Path(where).is_dir() or "safetensors" in reason:
-            advice = "It needs config.json, a tokenizer, and weights as safetensors."
+            advice = "It needs config.json, a tokenizer, and whole weights as safetensors."
         elif "gated" in str(error).lower():
             advice = f"Accept its licence at https://huggingface.co/{where}, then `hf auth login`."
         else:

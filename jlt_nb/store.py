@@ -165,6 +165,8 @@ def stored_runs(results: str | Path) -> list[StoredRun]:
         folder = RunFolder(file.parent)
         try:
             if record := folder.record():
+                if record.measures and not (file.parent / "scores.csv").is_file():
+                    raise UserError(f"{file.parent} has lost its scores.csv. Restore or remove it.")
                 runs.append(StoredRun(folder, record))
         except UserError as error:
             warnings.warn(str(error), stacklevel=2)

@@ -20,7 +20,6 @@ from jlt_nb.errors import UserError
 Batch = TypeVar("Batch")
 
 BACKBONE_DECAY, HEAD_DECAY = 5e-4, 0.01
-JLT_LR, JLT_EPOCHS = 5e-4, 3  # the paper's Table 8
 
 
 def fit(

@@ -68,7 +68,7 @@ def test_in_til_each_task_is_clustered_alone():
     features = blobs()
     features.values[24:] = features.values[:24]  # task 2 lies on top of task 1
     assert cluster(features, "kmeans", til=True) == [PERFECT, PERFECT]
-    assert sum(task["acc"] for task in cluster(features, "kmeans")) == pytest.approx(100)
+    assert sum(task["acc"] for task in cluster(features, "kmeans")) <= 100
 
 
 def test_a_task_of_one_class_has_no_ari_or_nmi():

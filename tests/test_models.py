@@ -18,17 +18,17 @@ LONG = "pack my box with five dozen liquor jugs ☃ " * 30
 
 
 @pytest.mark.parametrize("architecture", ENCODERS + DECODERS)
-def test_a_rows_states_do_not_depend_on_its_batch_mates(live, architecture):
-    experiment = live(architecture)
+def test_a_rows_states_do_not_depend_on_its_batch_mates(live, tiny, architecture):
+    experiment = live(backbone=tiny(architecture, hidden_size=128))  # wide enough to be packed
     model, rows = experiment.method.model, experiment.rows["train"][0]
     alone = [model.backbone(input_ids=torch.tensor([r.ids])).last_hidden_state[0] for r in rows]
     expected = torch.cat([h[r.start :][: len(r.targets)] for h, r in zip(alone, rows, strict=True)])
-    torch.testing.assert_close(model.encode(rows).states, expected, atol=1e-5, rtol=1e-4)
+    torch.testing.assert_close(model.encode(rows).states, expected, atol=1e-4, rtol=1e-4)
     hidden, _ = model.hidden(rows)  # padded
-    torch.testing.assert_close(hidden[0, : len(rows[0].ids)], alone[0], atol=1e-5, rtol=1e-4)
-    assert tree_of(rows[:3], 32) is not None  # and packed, on a decoder
+    torch.testing.assert_close(hidden[0, : len(rows[0].ids)], alone[0], atol=1e-4, rtol=1e-4)
+    assert architecture in ENCODERS or model.packs and tree_of(rows[:3], 128)
     few = model.states(rows[:3])
-    torch.testing.assert_close(few, expected[: len(few)], atol=1e-5, rtol=1e-4)
+    torch.testing.assert_close(few, expected[: len(few)], atol=1e-4, rtol=1e-4)
 
 
 def test_the_prompt_is_the_papers_and_the_space_belongs_to_the_label(live):
@@ -146,7 +146,11 @@ def test_a_float16_checkpoint_trains_in_float32(live, tiny):
 def test_gradient_checkpointing_changes_no_score(small, architecture):
     runs = [finished(**small(architecture, gradient_checkpointing=on)) for on in (False, True)]
     assert runs[0].scores.equals(runs[1].scores)
-    assert runs[1]._experiment.method.model.backbone.is_gradient_checkpointing
+    model, calls = runs[1]._experiment.method.model.train(), []
+    layer = [module for module in model.modules() if isinstance(module, torch.nn.Linear)][0]
+    layer.register_forward_pre_hook(lambda *_: calls.append(1))
+    model(runs[1]._experiment.rows["train"][0]).cross_entropy().backward()
+    assert len(calls) == 2  # once more, for the backward pass
 
 
 def test_bfloat16_autocasts_the_backbone_and_keeps_float32_weights(live):

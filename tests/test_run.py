@@ -27,9 +27,9 @@ def forbid_training(monkeypatch):
     monkeypatch.setattr(Experiment, "__init__", lambda *_: pytest.fail("a model was loaded"))
 
 
-def stopped_after(tasks, **settings):
+def stopped_after(count, **settings):
     run = Run(**settings)
-    for task in run.tasks[:tasks]:
+    for task in run.tasks[:count]:
         run.learn(task)
         run.measure(task)
     return run

@@ -10,10 +10,11 @@ from jlt_nb.training import AdamW, fit
 @pytest.mark.parametrize("architecture", ["gpt_neox", "llama"])
 def test_the_fast_path_matches_the_plain_recipe(live, tiny, architecture):
     """Fixed padding, logits everywhere and default AdamW: the same loss, gradients and weights."""
-    experiment = live(architecture, lr=1e-3)
+    backbone = tiny(architecture, hidden_size=128)  # wide enough to be packed
+    experiment = live(backbone=backbone, lr=1e-4)
     method = experiment.method
-    plain = transformers.AutoModelForCausalLM.from_pretrained(tiny(architecture))
-    optimizer = torch.optim.AdamW(plain.parameters(), lr=1e-3, weight_decay=5e-4)
+    plain = transformers.AutoModelForCausalLM.from_pretrained(backbone)
+    optimizer = torch.optim.AdamW(plain.parameters(), lr=1e-4, weight_decay=5e-4)
     pairs = list(zip(method.model.parameters(), plain.parameters(), strict=True))
     for batch in method.epochs(experiment.rows["train"][0], 2):
         ids, labels = torch.full((len(batch), 64), 2), torch.full((len(batch), 64), -100)
@@ -31,7 +32,7 @@ def test_the_fast_path_matches_the_plain_recipe(live, tiny, architecture):
             own.zero_grad()
     # Adam turns rounding noise into whole steps where the true gradient is 0, as for a key's bias.
     gaps = torch.cat([(ours - theirs).abs().flatten() for ours, theirs in pairs])
-    assert gaps.quantile(0.995) < 1e-5
+    assert gaps.quantile(0.995) < 1e-6
 
 
 def test_skipping_unused_embedding_rows_is_adamw():

@@ -126,11 +126,13 @@ def _delimited(text: str, name: str, recognize: Recognizer) -> Table:
     separator = max("\t,;|", key=rank)
     if rank(separator)[0] == 0:  # no column is known, so go by the first line
         separator = max("\t,;|", key=top[0].count)
+    header = max(top, key=lambda line: _rank(line.replace('"', "").split(separator), recognize))
+    padded = f"{separator} " in header  # otherwise a space belongs to its cell
     # Tab-separated files often hold bare quotes, so those get a second, literal reading.
     for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_NONE)[: 2 if separator == "\t" else 1]:
         reader = csv.reader(
             io.StringIO(text), delimiter=separator, quoting=quoting, strict=True,
-            skipinitialspace=True,
+            skipinitialspace=padded,
         )  # fmt: skip
         lines, start = [], 1
         try:
@@ -159,6 +161,10 @@ def _json(text: str, name: str) -> list[Table]:
         ]
     if not isinstance(value, dict):
         return [_records(list(enumerate(value if isinstance(value, list) else [value], 1)), name)]
+    if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):  # pandas'
+        if not all(isinstance(row, list) for row in value["data"]):
+            raise UserError(f"{name}: each entry of `data` must be a list of cells.")
+        return [Table(name, list(map(str, value["columns"])), list(enumerate(value["data"], 1)))]
     nested = {
         k: v for k, v in value.items() if isinstance(v, list) and v and isinstance(v[0], dict)
     }

@@ -5,8 +5,9 @@ import copy
 import torch
 from torch import Tensor, nn
 
+from jlt_nb.catalogue import JLT_EPOCHS, JLT_LR
 from jlt_nb.models.model import Encoded, Model
-from jlt_nb.training import JLT_EPOCHS, JLT_LR, fit, seeded
+from jlt_nb.training import fit, seeded
 
 
 def tuned_head(

@@ -104,7 +104,9 @@ class Pretrained:
             "revision": revision(self.settings.backbone),
         }
         if self.settings.gradient_checkpointing:
-            network.gradient_checkpointing_enable({"use_reentrant": False})
+            # transformers renamed this method during version 5.
+            renamed = getattr(network, "activation_checkpointing_enable", None)
+            (renamed or network.gradient_checkpointing_enable)()
         if form.added_tokens:
             _add_tokens(network, form)
         if not form.writes_labels:

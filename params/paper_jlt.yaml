@@ -1,0 +1,17 @@
+# The paper's Table 2, at its protocol, with the fair JLT protocols beside its own.
+results: results/paper
+settings:
+  probe: published
+  clustering: [kmeans, gmm, spectral, agglomerative, deep]
+  gmm_dims: null
+  jlt: []
+  dataset: [tacred, banking77, clinc150, fewrel, topic3]
+  seed: [0, 1, 2]
+grid:
+  - backbone: &decoders [pythia-410m, llama3.2-1b, qwen3-0.6b]
+    method: [base, l2kd, lamol_kd, pcll]
+    jlt: [per_task, current, seen, replay, anchored]
+  - {backbone: *decoders, method: [joint, klda_e]}
+  - {backbone: *decoders, method: seq_star, method_options: {standardize: false}}
+exhibits: {figure_05: {}, table_02: {}, table_03: {}}
+slurm: {minutes: 1440, cpus: 8, gpus: 1, memory_gb: 48}

@@ -1,0 +1,53 @@
+"""Stored runs with invented scores whose transfer is known, for testing reports."""
+
+import numpy as np
+
+from jlt_nb.catalogue import known_kind
+from jlt_nb.settings import Settings
+from jlt_nb.store import Features, Record, RunFolder, Score
+
+TASKS = 4
+# Each measure's score before a task is learnt, just after, and later.
+STAGES = {
+    ("classifier", "", "acc"): (0, 95, 5),
+    ("probe", "", "acc"): (88, 90, 89),
+    ("backbone", "spectral", "acc"): (60, 75, 65),
+    ("backbone", "kmeans", "acc"): (50, 70, 55),
+    ("jlt", "per_task", "first_token"): (0, 96, 90),
+    ("jlt", "anchored", "acc"): (0, 92, 80),
+}
+
+
+def invent(results, noise=0.0, **values):
+    settings = Settings.of(**{"dataset": "clinc150"} | values)
+    rng = np.random.default_rng(int(settings.identity(), 16))
+    folder = RunFolder.find(results, settings.name(), settings.identity())
+    folder.write_scores(
+        Score(
+            *measure, trained, tested, stages[np.sign(trained - tested) + 1] + noise * rng.normal()
+        )
+        for measure, stages in STAGES.items()
+        for trained in range(TASKS + 1)
+        for tested in range(1, TASKS + 1)
+    )
+    labels = np.repeat(np.arange(TASKS), 6)
+    for trained in range(TASKS + 1):
+        folder.write_features(
+            trained, "test", Features(rng.normal(size=(24, 5)) + labels[:, None], labels, labels)
+        )
+    data = {
+        "hash": settings.dataset, "source": "invented", "departures": ["invented"], "train": 8, "test": 24,
+        "whole": {"classes": 4, "train": 8, "test": 24}, "classes": list("abcd"), "tasks": [[c] for c in "abcd"],
+    }  # fmt: skip
+    size = {"pythia-70m": 7e7, "pythia-160m": 1.6e8}.get(settings.backbone, 4e8)
+    model = {"kind": known_kind(settings.backbone) or "encoder", "parameters": size}
+    folder.write_record(
+        Record(
+            settings.stored(),
+            status="finished",
+            measures=sorted(settings.measures()),
+            data=data,
+            model=model,
+        )
+    )
+    return folder

@@ -1,0 +1,226 @@
+"""The command line, with real kernels."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import nbformat
+import psutil
+import pytest
+import yaml
+from tiny_models import finished
+
+from jlt_nb import load_results, load_study
+from jlt_nb.batch import worker_environments
+from jlt_nb.cli import main
+from jlt_nb.notebooks import available
+from jlt_nb.status import seconds_left
+from jlt_nb.store import Record
+
+# Waits at task 2 for as long as a file exists, so that a test can act at a known moment.
+GATED = """
+import os, time
+from jlt_nb.methods.er import ER
+
+class Gated(ER):
+    def begin_task(self, task, rows):
+        while task.index == 1 and os.path.exists("gate"):
+            open("waiting", "w").close()
+            time.sleep(0.1)
+        return rows
+"""
+
+
+@pytest.fixture
+def study(small, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def write(*grid, **keys):
+        content = {"settings": small(), "grid": list(grid) or [{}], **keys}
+        (tmp_path / "s.yaml").write_text(yaml.safe_dump(content))
+        return "s.yaml"
+
+    return write
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+def alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_a_study_runs_past_a_failure_and_nothing_runs_twice(
+    study, small, tmp_path, data_root, capsys
+):
+    results = 'odd {name} "$HOME"'
+    file = study({"dataset": "tacred"}, {"max_length": 5}, {"method": "er"}, results=results)
+    assert main(["run", file, "--jobs", "2"]) == 1
+    printed = capsys.readouterr().out
+    assert "LDC2018T24" in printed and "leaves no room" in printed
+    assert printed.count("/3 done") == 3 and "\r" not in printed
+    (notebook,) = (tmp_path / results).glob("*/run.ipynb")
+    outputs = nbformat.read(notebook, as_version=4).cells[-1].outputs
+    assert "image/png" in outputs[0].data
+    expected = finished(**small(method="er")).scores
+    assert load_results(results)[expected.columns].equals(expected)
+
+    assert main(["status", file]) == 0
+    printed = capsys.readouterr().out
+    assert "1 finished, 0 partial, 2 failed, 0 pending" in printed and "leaves no room" in printed
+    assert main(["run", file, "dataset=demo", "max_length=64", "method=er"]) == 0
+    assert "1 finished, 0 to do" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_command_leaves_no_kernel_and_resumes_bit_identically(
+    study, small, tmp_path, capsys, stop
+):
+    (tmp_path / "gated.py").write_text(GATED)
+    (tmp_path / "gate").touch()
+    file, settings = study({"method": "gated:Gated"}), small(method="gated:Gated")
+    with subprocess.Popen(
+        [sys.executable, "-m", "jlt_nb", "run", file], stderr=subprocess.PIPE, text=True
+    ) as command:
+        try:
+            wait_for((tmp_path / "waiting").exists)
+            kernels = psutil.Process(command.pid).children(recursive=True)
+            assert main(["run", file]) == 0
+            assert "already working on it" in capsys.readouterr().out
+            with pytest.raises(ValueError, match="Another process"):
+                finished(**settings, results="results/s")
+        finally:
+            command.send_signal(stop)
+        assert "Traceback" not in command.communicate()[1]
+    wait_for(lambda: not any(map(alive, kernels)), 20)
+    assert kernels and command.returncode != 0
+    assert load_study(file).status()["status"].tolist() == ["partial"]
+    (tmp_path / "gate").unlink()
+    resumed = finished(**settings, results="results/s")
+    assert "Resuming after task 1" in capsys.readouterr().out
+    assert resumed.scores.equals(finished(**small(method="er")).scores)
+
+
+def papermill(*words):
+    command = [sys.executable, "-m", "papermill", available()["run"], "out.ipynb", *words]
+    path = f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PATH": path})
+
+
+def test_plain_papermill_refuses_a_misspelt_parameter(study, tmp_path):
+    done = papermill("-p", "epocs", "1")
+    assert done.returncode and "Did you mean 'epochs'" in done.stderr
+    assert not (tmp_path / "results").exists()
+
+
+def test_plain_papermills_parameters_reach_the_stored_settings(study, tiny, tmp_path):
+    given = {"backbone": tiny("bert"), "epochs": 1, "tasks": 1, "lr": 1e-4, "seed": 3, "anchors": 0}
+    words = [word for key, value in given.items() for word in ("-p", key, str(value))]
+    done = papermill(*words, "-p", "clustering", "gmm,deep", "-p", "probe", "false")
+    assert done.returncode == 0, done.stderr
+    (record,) = tmp_path.glob("results/notebook/*/run.json")
+    stored = json.loads(record.read_text())["settings"]
+    assert stored == stored | given | {"clustering": ["gmm", "deep"], "probe": False}
+
+
+def test_slurm_arrays_are_split_at_the_limit(study, tmp_path, monkeypatch, capsys):
+    """A stand-in sbatch keeps each script that it is given."""
+    for name, body in (
+        ("sbatch", 'cat "$1" >> scripts; echo Submitted batch job $$'),
+        ("scontrol", "echo MaxArraySize = 3"),
+        ("srun", ":"),
+    ):
+        (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    file = study({"seed": [0, 1, 2, 3, 4]}, slurm={"gpus": 1, "minutes": 30, "partition": "long"})
+    assert main(["run", file, "--slurm"]) == 0
+    lines = (tmp_path / "scripts").read_text().splitlines()
+    assert [line.partition("%")[0] for line in lines if "--array" in line] == [
+        "#SBATCH --array=0-2",
+        "#SBATCH --array=0-1",
+    ]
+    assert {"#SBATCH --gpus-per-node=1", "#SBATCH --time=30", "#SBATCH --partition=long"} <= set(
+        lines
+    )
+
+
+def test_workers_divide_the_threads_and_take_a_gpu_each(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "8")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,6")
+    shares = [
+        (share["OMP_NUM_THREADS"], share["CUDA_VISIBLE_DEVICES"])
+        for share in worker_environments(2)
+    ]
+    assert shares == [("4", "4"), ("4", "6")]
+    with pytest.raises(ValueError, match="there are 2"):
+        worker_environments(3)
+
+
+def test_time_left_goes_by_the_most_similar_finished_run(study):
+    a, b, c, d = load_study(study({"method": ["base", "er"], "seed": [0, 1]})).runs
+    done = {"status": "finished", "measures": ["classifier/"]}
+    half = Record({}, trained=1, data={"tasks": [[], []]})
+    runs = [
+        (a, Record({}, seconds={"x": 10}, **done)),
+        (b, None),
+        (c, Record({}, seconds={"x": 100}, **done)),
+        (d, half),
+    ]
+    assert seconds_left(runs) == 10 + 50
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["rn"], "Did you mean 'run'"),
+        (["run", "absent.yaml"], "Cannot read the study file"),
+        (["run", "s.yaml", "epocs=1"], "Did you mean 'epochs'"),
+        (["run", "s.yaml", "epochs"], "key=value"),
+        (["figures", "s.yaml", "figure_2"], "Did you mean 'figure_02'"),
+        (["figures", "s.yaml"], "no finished run"),
+        (["data", "absent.csv"], "no file or folder"),
+    ],
+)
+def test_a_mistake_gets_a_message_and_an_exit_code(study, capsys, words, message):
+    study()
+    assert main(words) == 2
+    assert message in capsys.readouterr().err
+
+
+def test_reading_studies_and_results_never_imports_torch(study):
+    script = (
+        "import sys; from jlt_nb.cli import main; import jlt_nb.report.claims, jlt_nb.report.widgets\n"
+        "for words in ('--help', 'status s.yaml', 'run s.yaml method=x', 'data demo'): main(words.split())\n"
+        "assert 'torch' not in sys.modules"
+    )
+    study()
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
+
+
+def test_data_prints_json(capsys):
+    assert main(["data", "demo", "--json", "tasks=2"]) == 0
+    printed = json.loads(capsys.readouterr().out)
+    assert (printed["train"], printed["test"], len(printed["classes"])) == (160, 80, 8)
+    assert sum(printed["tasks"], []) == printed["classes"]
+
+
+def test_init_overwrites_nothing(tmp_path):
+    (tmp_path / "params").mkdir()
+    (tmp_path / "params/demo.yaml").write_text("mine")
+    assert main(["init", str(tmp_path)]) == 0
+    assert (tmp_path / "params/demo.yaml").read_text() == "mine"
+    assert all(
+        (tmp_path / name).exists()
+        for name in ("params/quick.yaml", "notebooks/run.ipynb", "notebooks/run.py")
+    )
