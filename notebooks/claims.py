@@ -18,8 +18,9 @@
 # # The paper's ten claims
 #
 # Which of the paper's claims hold in these results? Each claim becomes one or more checks: an
-# estimate, its bootstrap interval, and the range that would support it. A check needs three runs
-# or pairs of runs. With few seeds, the intervals describe these backbones and datasets only.
+# estimate, its bootstrap interval, and the range that would support it. An interval needs five
+# runs or pairs of runs, and ten for a correlation. With few seeds, the intervals describe these
+# backbones and datasets only.
 #
 # Claim 4 has one more check. BWT and FWT contain the matrix's diagonal with opposite signs, so
 # pure noise gives a correlation near -0.5. The permutation test keeps that coupling in its null.

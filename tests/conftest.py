@@ -32,9 +32,17 @@ def small(tiny):
 
     def values(architecture="gpt_neox", **changes):
         return {
-            "backbone": tiny(architecture), "tasks": 3, "classes_per_task": 2, "train_per_class": 5,
-            "test_per_class": 4, "epochs": 1, "lr": 3e-3, "probe": False, "clustering": [], "jlt": [],
-        } | changes  # fmt: skip
+            "backbone": tiny(architecture),
+            "tasks": 3,
+            "classes_per_task": 2,
+            "train_per_class": 5,
+            "test_per_class": 4,
+            "epochs": 1,
+            "lr": 3e-3,
+            "probe": False,
+            "clustering": [],
+            "jlt": [],
+        } | changes
 
     return values
 

@@ -36,9 +36,15 @@ def invent(results, noise=0.0, **values):
             trained, "test", Features(rng.normal(size=(24, 5)) + labels[:, None], labels, labels)
         )
     data = {
-        "hash": settings.dataset, "source": "invented", "departures": ["invented"], "train": 8, "test": 24,
-        "whole": {"classes": 4, "train": 8, "test": 24}, "classes": list("abcd"), "tasks": [[c] for c in "abcd"],
-    }  # fmt: skip
+        "hash": settings.dataset,
+        "source": "invented",
+        "departures": ["invented"],
+        "train": 8,
+        "test": 24,
+        "whole": {"classes": 4, "train": 8, "test": 24},
+        "classes": list("abcd"),
+        "tasks": [[c] for c in "abcd"],
+    }
     size = {"pythia-70m": 7e7, "pythia-160m": 1.6e8}.get(settings.backbone, 4e8)
     model = {"kind": known_kind(settings.backbone) or "encoder", "parameters": size}
     folder.write_record(

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import nbformat
 import psutil
@@ -113,7 +114,7 @@ def test_a_stopped_command_leaves_no_kernel_and_resumes_bit_identically(
 
 def papermill(*words):
     command = [sys.executable, "-m", "papermill", available()["run"], "out.ipynb", *words]
-    path = f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     return subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PATH": path})
 
 
@@ -200,8 +201,10 @@ def test_a_mistake_gets_a_message_and_an_exit_code(study, capsys, words, message
 
 def test_reading_studies_and_results_never_imports_torch(study):
     script = (
-        "import sys; from jlt_nb.cli import main; import jlt_nb.report.claims, jlt_nb.report.widgets\n"
-        "for words in ('--help', 'status s.yaml', 'run s.yaml method=x', 'data demo'): main(words.split())\n"
+        "import sys; from jlt_nb.cli import main\n"
+        "import jlt_nb.report.claims, jlt_nb.report.widgets\n"
+        "for words in ('--help', 'status s.yaml', 'run s.yaml method=x', 'data demo'):\n"
+        "    main(words.split())\n"
         "assert 'torch' not in sys.modules"
     )
     study()

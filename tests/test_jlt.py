@@ -151,7 +151,8 @@ def test_the_anchor_is_the_row_nearest_its_mean():
 @pytest.mark.parametrize(
     ("architecture", "changes", "protocol"),
     [
-        ("gpt_neox", {}, "anchored"), ("llama", {"method": "lamol_t"}, "seen"), ("gpt_neox", {}, "per_task"),
+        ("gpt_neox", {}, "anchored"), ("llama", {"method": "lamol_t"}, "seen"),
+        ("gpt_neox", {}, "per_task"),
         ("gpt_neox", {"scenario": "til"}, None), ("bert", {"scenario": "til"}, "replay"),
         ("roberta", {}, None), ("qwen2", {"method": "seq_star"}, "current"),
     ],

@@ -139,7 +139,8 @@ def test_a_users_names_stay_text(tmp_path):
         "<b>" not in exhibit._repr_mimebundle_()["text/html"] + (tmp_path / "table.md").read_text()
     )
     if shutil.which("pdflatex"):
-        document = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}\input{table.tex}\end{document}"
+        document = r"\documentclass{article}\usepackage{booktabs,graphicx}"
+        document += r"\begin{document}\input{table.tex}\end{document}"
         (tmp_path / "main.tex").write_text(document)
         subprocess.run(
             ["pdflatex", "-halt-on-error", "main.tex"],
@@ -165,7 +166,7 @@ def test_spearman_and_the_bootstrap_match_their_references():
     assert correlation(x, y, "spearman") == pytest.approx(stats.spearmanr(x, y)[0])
     estimate, low, high = interval(x)
     assert (low, high) == pytest.approx(stats.norm.interval(0.95, estimate, stats.sem(x)), abs=0.05)
-    assert np.isnan(interval([1, 2])[1])
+    assert np.isnan(interval([1, 2, 3, 4])[1])
 
 
 def simulated(seed, trade_off):
@@ -204,7 +205,7 @@ def test_a_verdict_needs_the_whole_interval_on_one_side():
 
 
 def test_claims_are_judged_from_pairs_with_the_same_seed(tmp_path):
-    for seed in range(3):
+    for seed in range(5):
         invent(tmp_path, seed=seed, backbone="pythia-70m")
         invent(tmp_path, seed=seed)
         invent(tmp_path, seed=seed + 1, scenario="til")
@@ -213,5 +214,5 @@ def test_claims_are_judged_from_pairs_with_the_same_seed(tmp_path):
         exhibit.panels[0].cells["Verdict"].tolist()[:6]
         == ["supported"] * 3 + ["too little data"] * 3
     )
-    assert exhibit.data.query("claim == 5")["n"].item() == 2
+    assert exhibit.data.query("claim == 5")["n"].item() == 4
     assert exhibit.data.query("claim == 7")["estimate"].iloc[0] == 91.5 - 27.5

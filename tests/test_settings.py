@@ -97,7 +97,7 @@ def test_an_override_beats_the_grid_and_merges_what_it_makes_equal(tmp_path):
         ("grid: []", "empty"),
         ("grid: [{seed: []}]", "empty list"),
         ("settings: {lr: 1, lr: 2}", "given twice"),
-        ("settings: {1: 2}", "Unknown setting"),
+        ("settings: {1: 2}", "valid string"),
         ("grid: [", "not valid YAML"),
         ("- a", "mapping"),
         ("slurm: {minuets: 3}", "Did you mean 'minutes'"),

@@ -73,7 +73,8 @@ class Stream:
 
     def __repr__(self) -> str:
         lines = [
-            f"Task {t.index + 1}: {len(t.train):,} train, {len(t.test):,} test; {', '.join(t.names)}"
+            f"Task {t.index + 1}: {len(t.train):,} train, {len(t.test):,} test; "
+            + ", ".join(t.names)
             for t in self.tasks
         ]
         return "\n".join([*self._heading(), *lines, *self._findings()])
@@ -88,8 +89,8 @@ class Stream:
             "<br>".join(map(escape, x)) for x in (self._heading(), self._findings())
         )
         head = "<tr><th>task</th><th>train</th><th>test</th><th>classes</th></tr>"
-        table = f"<table>{head}{rows}</table>"
-        return f"<div class='tex2jax_ignore mathjax_ignore'><p>{heading}</p>{table}<p>{findings}</p></div>"
+        body = f"<p>{heading}</p><table>{head}{rows}</table><p>{findings}</p>"
+        return f"<div class='tex2jax_ignore mathjax_ignore'>{body}</div>"
 
     def _heading(self) -> list[str]:
         about = self.summary()

@@ -129,6 +129,7 @@ def _delimited(text: str, name: str, recognize: Recognizer) -> Table:
     header = max(top, key=lambda line: _rank(line.replace('"', "").split(separator), recognize))
     padded = f"{separator} " in header  # otherwise a space belongs to its cell
     # Tab-separated files often hold bare quotes, so those get a second, literal reading.
+    quoting: Any
     for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_NONE)[: 2 if separator == "\t" else 1]:
         reader = csv.reader(
             io.StringIO(text), delimiter=separator, quoting=quoting, strict=True,

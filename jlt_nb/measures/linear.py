@@ -10,7 +10,7 @@ from jlt_nb.models.heads import LinearHead, moments
 
 
 def fit_linear(states: Tensor, targets: Tensor, *, of_classes: bool) -> LinearHead:
-    """A head over the targets that occur. It is fitted on standardized states, and reads raw ones."""
+    """A head over the targets that occur. Fitted on standardized states, it reads raw ones."""
     outputs = targets.unique()
     centre, scale = moments(states)
     weight, bias = torch.zeros(len(outputs), states.shape[1]), torch.zeros(len(outputs))

@@ -63,7 +63,7 @@ class Pretrained:
         )
         if settings.max_length > limit:
             raise UserError(f"{settings.backbone} reads at most {limit} tokens. Lower max_length.")
-        self.about = {"id": location(settings.backbone), "kind": self.kind}
+        self.about: dict[str, Any] = {"id": location(settings.backbone), "kind": self.kind}
 
     def form(self, kind: type[Form]) -> Form:
         stream = self.stream

@@ -56,7 +56,8 @@ def method_bars(results: Results, kind: str, scenario: str, algorithm: str, scor
     )
     data.columns = ["_".join(names) for names in data.columns]
     spans = [
-        f"{level} {number(means.min())} ({means.idxmin()}) to {number(means.max())} ({means.idxmax()})"
+        f"{level} {number(means.min())} ({means.idxmin()}) "
+        f"to {number(means.max())} ({means.idxmax()})"
         for level in titles
         for means in [data.loc[level, "BWT_mean"]]
     ]

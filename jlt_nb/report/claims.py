@@ -115,9 +115,9 @@ def check_claims(results: Results, algorithm: str, score: str) -> Exhibit:
         map(_printed, data.itertuples()),
         columns=["Claim", "Quantity", "Claimed", "n", "Ours", "95% interval", "Verdict"],
     )
-    rules = tuple(np.flatnonzero(np.diff(data["claim"])) + 1)
+    rules = tuple(map(int, np.flatnonzero(np.diff(data["claim"])) + 1))
     return Exhibit(
-        "The paper's claims against these results. The claimed ranges are our reading of its words. "
+        "The paper's claims against these results. Claimed ranges are our reading of its words. "
         "Intervals are bootstrapped over runs, or over pairs of runs with the same data and seed. "
         "A claim is supported if all of its checks are, and contradicted if any is.",
         data,
@@ -233,7 +233,7 @@ def _correlations(scenario: str, tables: list[pd.DataFrame]) -> Iterator[Check]:
     *others, backbone = (table.set_index("run")[["BWT", "FWT"]] for table in tables)
     yield Check(4, f"{scenario}: backbone r", -0.9, -0.4, backbone, r)
     for level, other in zip(LEVELS, others, strict=False):
-        both = backbone.join(other, how="inner", rsuffix="_other")
+        both = pd.concat([backbone, other], axis=1, join="inner")
         yield Check(
             4,
             f"{scenario}: backbone r minus {level} r",

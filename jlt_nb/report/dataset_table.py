@@ -22,7 +22,8 @@ def dataset_table(results: Results) -> Exhibit:
     theirs = paper_table(3).set_index("dataset")
     streams = {run.record.data["hash"]: run.record for run in results.runs}
     names = [record.settings["dataset"] for record in streams.values()]
-    rows, rules = [], []
+    rows: list[list] = []
+    rules = []
     for name in dict.fromkeys([*theirs.index, *sorted(names)]):
         rules.append(len(rows))
         title = dataset_title(name)

@@ -30,8 +30,8 @@ def levels_diagram(
     """The three levels, drawn around one run's matrices."""
     caption = (
         "How each level measures transfer. After every task, the same features are scored in three "
-        "ways. Learning a task moves its score down one row, onto the diagonal (dashed; FWT). Later "
-        "tasks move it on down to the last row (solid; BWT). Each metric is the mean of its changes."
+        "ways. Learning a task moves its score down one row, onto the diagonal (dashed; FWT). "
+        "Later tasks move it on to the last row (solid; BWT). Each metric is the mean over tasks."
     )
     rows = results.levels(
         algorithm, score, backbone=backbone, method=method, dataset=dataset, scenario="cil"
@@ -83,12 +83,13 @@ def jlt_diagram(results: Results, backbone: str | None, method: str) -> Exhibit:
         rows = rows[(rows["score"] == "acc") | (rows["variant"] == "per_task")].sort_values("A_T")
         heads = rows.assign(head=[measure_title(*m) for m in rows[MEASURE].values])[heads.columns]
     with styled():
-        bars = 0.45 + 0.14 * len(heads) if len(heads) else 0
-        figure = picture(1.7 + bars)
-        parts = figure.subfigures(2, 1, height_ratios=[1.7, bars]) if bars else [figure]
-        _two_steps(_canvas(parts[0].add_subplot()))
+        bars = 0.45 + 0.14 * len(heads) if len(heads) else 0  # inches
+        height = 1.7 + bars
+        figure = picture(height)
+        figure.set_layout_engine("none")
+        _two_steps(_canvas(figure.add_axes((0.01, bars / height, 0.98, 1.7 / height))))
         if bars:
-            axes = parts[1].add_subplot()
+            axes = figure.add_axes((0.58, 0.4 / height, 0.41, (bars - 0.45) / height))
             sns.barplot(
                 heads,
                 x="A_T",
@@ -99,8 +100,8 @@ def jlt_diagram(results: Results, backbone: str | None, method: str) -> Exhibit:
                 legend=False,
                 ax=axes,
             )
-            for group in axes.containers:
-                axes.bar_label(group, fmt="%.1f", padding=2, size=7)
+            for place, value in enumerate(heads["A_T"]):
+                axes.text(value + 1.5, place, number(value), va="center", size=7)
             axes.set(
                 xlim=(0, 112), xticks=range(0, 101, 25), xlabel="final accuracy (%)", ylabel=""
             )
@@ -116,9 +117,21 @@ def jlt_diagram(results: Results, backbone: str | None, method: str) -> Exhibit:
 
 def _two_steps(axes: Axes) -> None:
     steps = (
-        ("1. Learn task t", "rows of\ntask t", "backbone\ntrains", "LM head\ntrains", "the method's\nloss"),
-        ("2. JLT", "the protocol's\nrows", "backbone\nis frozen", "copy of head\nis tuned", "loss on\nthe label"),
-    )  # fmt: skip
+        (
+            "1. Learn task t",
+            "rows of\ntask t",
+            "backbone\ntrains",
+            "LM head\ntrains",
+            "the method's\nloss",
+        ),
+        (
+            "2. JLT",
+            "the protocol's\nrows",
+            "backbone\nis frozen",
+            "copy of head\nis tuned",
+            "loss on\nthe label",
+        ),
+    )
     fills = (
         (None, COLOURS["backbone"], COLOURS["classifier"], None),
         (None, None, COLOURS["jlt"], None),
@@ -138,12 +151,13 @@ def _two_steps(axes: Axes) -> None:
 def _stream(axes: Axes, tasks: int, task: int, y: float) -> None:
     """The current task, with up to two on each side."""
     for other in range(max(task - 2, 1), min(task + 2, tasks) + 1):
-        x = 0.5 + 0.17 * (other - task)
+        x = 0.5 + 0.2 * (other - task)
         state = "learnt" if other < task else "now" if other == task else "to come"
-        _box(axes, x, y, f"task {other}: {state}",
-             (0.5, 0.5, 0.5) if other <= task else None, width=0.14, weight="bold" if other == task else "normal")  # fmt: skip
+        fill = (0.5, 0.5, 0.5) if other <= task else None
+        weight = "bold" if other == task else "normal"
+        _box(axes, x, y, f"task {other}: {state}", fill, width=0.16, weight=weight)
         if other < min(task + 2, tasks):
-            _arrow(axes, (x + 0.072, y), (x + 0.1, y))
+            _arrow(axes, (x + 0.082, y), (x + 0.118, y))
 
 
 def _mark_changes(axes: Axes, task: int, tasks: int) -> None:

@@ -112,8 +112,9 @@ class RunView:
     def __repr__(self) -> str:
         s = self.settings
         return (
-            f"{method_title(s.method)} on {backbone_title(s.backbone)}, {dataset_title(s.dataset)}, "
-            f"{s.scenario.upper()}, seed {s.seed}: {self.record.trained} tasks measured"
+            f"{method_title(s.method)} on {backbone_title(s.backbone)}, "
+            f"{dataset_title(s.dataset)}, {s.scenario.upper()}, seed {s.seed}: "
+            f"{self.record.trained} tasks measured"
         )
 
     def _repr_html_(self) -> str:

@@ -55,7 +55,7 @@ def draw_layout(axes: Axes, layout: Features, trained: int) -> None:
     """Points coloured by task. Tasks still to come are pale."""
     colours = task_colours(int(layout.tasks.max()) + 1)
     shades = [(*colours[task], 0.9 if task < trained else 0.25) for task in layout.tasks]
-    axes.scatter(*layout.values.T, c=shades, s=5, linewidths=0)
+    axes.scatter(layout.values[:, 0], layout.values[:, 1], c=shades, s=5, linewidths=0)
     axes.set(xlim=(-1.05, 1.05), ylim=(-1.05, 1.05), xticks=[], yticks=[], aspect="equal")
     axes.spines[:].set(visible=True, color="0.8")
 

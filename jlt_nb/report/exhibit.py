@@ -80,7 +80,7 @@ class Exhibit:
             lines += [
                 r"\begin{table}[htbp]",
                 rf"\caption{{{latex(' '.join([f'{panel.title}.', *notes]))}}}",
-                r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+                r"\smallskip\centering\footnotesize\setlength{\tabcolsep}{4pt}",
                 r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
                 *_tabular(panel),
                 "}",

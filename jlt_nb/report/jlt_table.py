@@ -24,9 +24,9 @@ HEADS = ("", "per_task", "seen", "current", "replay", "anchored", "anchored_0", 
 def jlt_table(results: Results, scenario: str, paper_backbone: str) -> Exhibit:
     """A panel for each backbone. The paper's own values follow, for `paper_backbone` at least."""
     caption = (
-        f"Final accuracy, BWT and FWT in {scenario.upper()}, in percent, averaged over seeds. Below "
-        "each method's own head come the JLT heads that see old data, which is not fair in CIL, and "
-        "then the fair ones. per_task on the first token is the paper's JLT."
+        f"Final accuracy, BWT and FWT in {scenario.upper()}, in percent, averaged over seeds. "
+        "Below each method's own head come the JLT heads that see old data, which is not fair in "
+        "CIL, and then the fair ones. per_task on the first token is the paper's JLT."
     )
     rows = results.where(scenario=scenario)
     rows = rows[
@@ -43,9 +43,10 @@ def jlt_table(results: Results, scenario: str, paper_backbone: str) -> Exhibit:
     theirs = _paper_rows()
     theirs = theirs[theirs["backbone"].isin({paper_backbone, *ours["backbone"]})]
     panels = [
-        _panel(f"{source} {backbone_title(backbone)}", own)
+        _panel(f"{source} {backbone_title(backbone)}", own[own["dataset"].isin(datasets)])
         for source, table in (("Ours:", printed), ("The paper's Table 2, as printed:", theirs))
         for backbone, own in table.groupby("backbone", sort=False)
+        for datasets in _pages(list(own["dataset"].unique()))
     ]
     if absent := [method_title(m) for m in PAPER_METHODS if m not in set(ours["method"])]:
         missing.append(f"the paper's rows for {', '.join(absent)}")
@@ -55,6 +56,11 @@ def jlt_table(results: Results, scenario: str, paper_backbone: str) -> Exhibit:
         caption, data, panels=panels, reading=_reading(printed),
         scale=f"{results.scale(rows)} {_collisions(results, rows)}".strip(), missing=missing,
     )  # fmt: skip
+
+
+def _pages(datasets: list[str]) -> list[list[str]]:
+    """More than three datasets side by side would be too small to read on a page."""
+    return [datasets[start : start + 3] for start in range(0, len(datasets), 3)]
 
 
 def _paper_rows() -> pd.DataFrame:
@@ -106,7 +112,8 @@ def _collisions(results: Results, rows: pd.DataFrame) -> str:
     names = set(rows["run"])
     counts = {
         f"{model['labels_sharing_a_first_token']} of {len(record.data['classes'])} in "
-        f"{dataset_title(record.settings['dataset'])} ({backbone_title(record.settings['backbone'])})"
+        f"{dataset_title(record.settings['dataset'])} "
+        f"({backbone_title(record.settings['backbone'])})"
         for folder, record in results.runs
         for model in [record.model]
         if folder.path.name in names and "first_tokens" in model and record.settings["jlt"]

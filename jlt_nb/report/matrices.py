@@ -17,7 +17,8 @@ def draw_matrix(axes: Axes, values: np.ndarray, level: str) -> None:
     step = 1 if tasks <= 10 else 2
     sns.heatmap(
         frame, ax=axes, vmin=0, vmax=100, cmap=sns.light_palette(COLOURS[level], as_cmap=True),
-        cbar=False, square=True, annot=tasks <= 8, fmt=".0f", annot_kws={"size": 7 if tasks < 7 else 5.5},
+        cbar=False, square=True, annot=tasks <= 8, fmt=".0f",
+        annot_kws={"size": 7 if tasks < 7 else 5.5},
         linewidths=0.4, xticklabels=step, yticklabels=step,
     )  # fmt: skip
     axes.tick_params(length=0, rotation=0)

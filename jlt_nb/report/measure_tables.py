@@ -52,12 +52,7 @@ def correlation_table(results: Results, paper: int, scenario: str, kind: str) ->
         _panel(title, table, "backbone", backbone_title, lambda row: number(row["correlation"], 2))
         for title, table in (("Ours", ours), (f"The paper's Table {paper}, as printed", theirs))
     ]
-    medians = [
-        f"{source} " + ", ".join(f"{level} {number(own['correlation'].median(), 2)}" for level, own in table.dropna(subset="correlation").groupby("level"))
-        for source, table in (("Ours:", ours), ("The paper's:", theirs))
-        if table["correlation"].notna().any()
-    ]  # fmt: skip
-    reading = f"Median by level. {'. '.join(medians)}."
+    reading = f"Median by level. Ours: {_medians(ours)}. The paper's: {_medians(theirs)}."
     if paper == 1:
         reading += (
             " The paper's probe row has nine values for ten backbones; they fill from the left."
@@ -90,14 +85,15 @@ def final_scores_table(results: Results, paper: int, backbone: str, method: str)
     panels = [
         _panel(title, table, "dataset", str, lambda row: number(row["mean"], 1, row["sd"]))
         for title, table in (
-            (f"Ours: {subject}", ours), (f"The paper's Table {paper}: {PAPER_FINALS[paper]}", theirs)
+            (f"Ours: {subject}", ours),
+            (f"The paper's Table {paper}: {PAPER_FINALS[paper]}", theirs),
         )
     ]  # fmt: skip
     best = ours[ours["score"] == "acc"].groupby(["dataset", "level"])["mean"].max().unstack()
     ahead = best.reindex(columns=LEVELS).query("backbone > classifier").index
     return Exhibit(
         caption, beside(ours, theirs), panels=panels, scale=results.scale(rows),
-        reading=f"Datasets on which the best clustering's ACC beats the classifier: {listed(ahead)}.",
+        reading=f"The best clustering's ACC beats the classifier on: {listed(ahead)}.",
         missing=results.missing(**where) + _absent_algorithms(ours),
     )  # fmt: skip
 
@@ -106,6 +102,11 @@ def beside(ours: pd.DataFrame, theirs: pd.DataFrame) -> pd.DataFrame:
     """Our values and the paper's in one table, with a column that says whose each is."""
     both = pd.concat({"ours": ours, "paper": theirs}, names=["source"])
     return both.reset_index(level="source").reset_index(drop=True)
+
+
+def _medians(table: pd.DataFrame) -> str:
+    medians = table.groupby("level")["correlation"].median()
+    return ", ".join(f"{level} {number(medians[level], 2)}" for level in LEVELS if level in medians)
 
 
 def _absent_algorithms(table: pd.DataFrame) -> list[str]:
@@ -130,6 +131,6 @@ def _panel(
         for m in measures
     ]
     groups = np.array([m[1] if m[0] == "backbone" else "" for m in measures])
-    rules = tuple(np.flatnonzero(groups[1:] != groups[:-1]) + 1)
+    rules = tuple(map(int, np.flatnonzero(groups[1:] != groups[:-1]) + 1))
     frame = pd.DataFrame(rows, columns=["Level", "Form", "Score", *map(name, columns)])
     return Panel(title, frame, text_columns=3, rules=rules)

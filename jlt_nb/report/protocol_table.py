@@ -27,7 +27,11 @@ def protocol_table(results: Results) -> Exhibit:
         columns=["Protocol", "Saw", "Fair in CIL", "Fitted by"],
     )
     return Exhibit(
-        "The backbone is frozen, and a copy of the head is tuned.", recipe,
-        panels=[Panel("JLT's recipe, beside the paper's Table 8", recipe, 3), Panel("Our protocols", protocols, 4)],
+        "The backbone is frozen, and a copy of the head is tuned.",
+        recipe,
+        panels=[
+            Panel("JLT's recipe, beside the paper's Table 8", recipe, 3),
+            Panel("Our protocols", protocols, 4),
+        ],
         reading=f"Heads in these results: {listed(tuned['variant'])}.",
-    )  # fmt: skip
+    )

@@ -65,13 +65,14 @@ class Results:
         """What some rows of `table` rest on, in words."""
         names = set(used["run"])
         departures = {
-            f"{dataset_title(run.record.settings['dataset'])}: {', '.join(run.record.data['departures'])}"
-            for run in self.runs
-            if run.folder.path.name in names and run.record.data["departures"]
+            f"{dataset_title(record.settings['dataset'])}: {', '.join(record.data['departures'])}"
+            for folder, record in self.runs
+            if folder.path.name in names and record.data["departures"]
         }
         return (
             f"Runs: {len(names)}. Backbones: {listed(map(backbone_title, used['backbone']))}. "
-            f"Methods: {listed(used['arm'])}. Datasets: {listed(map(dataset_title, used['dataset']))}. "
+            f"Methods: {listed(used['arm'])}. "
+            f"Datasets: {listed(map(dataset_title, used['dataset']))}. "
             f"Seeds: {listed(map(str, used['seed']))}."
             + (f" Not the paper's streams ({'; '.join(sorted(departures))})." if departures else "")
         )

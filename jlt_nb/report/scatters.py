@@ -94,7 +94,16 @@ def correlation_scatter(
             own = points[points["level"] == level]
             r = correlation(own["BWT"], own["FWT"])
             if pd.notna(r):
-                sns.regplot(own, x="BWT", y="FWT", ax=axes, scatter=False, ci=None, color="0.5")
+                sns.regplot(
+                    own,
+                    x="BWT",
+                    y="FWT",
+                    ax=axes,
+                    scatter=False,
+                    ci=None,
+                    color="0.5",
+                    line_kws={"lw": 0.8},
+                )
             _scatter(axes, own, zero_lines=False)
             axes.set_title(f"{title}\nr = {number(r, 2)} (n = {len(own)})")
             key = (backbone, level, *((algorithm, score) if level == "backbone" else ("", "acc")))
@@ -102,8 +111,9 @@ def correlation_scatter(
             seen.append(f"{level} {number(r, 2)}")
             seen[-1] += "" if theirs is None else f" (the paper's: {number(theirs, 2)})"
     reading = (
-        f"Pearson's r: {', '.join(seen)}. It needs {MIN_POINTS} points that vary. BWT and FWT share "
-        "the matrix's diagonal, so noise alone makes r negative; the claims notebook allows for that."
+        f"Pearson's r: {', '.join(seen)}. It needs {MIN_POINTS} points that vary. BWT and FWT "
+        "share the matrix's diagonal, so noise alone makes r negative. The claims notebook "
+        "allows for that."
     )
     return Exhibit(
         caption, points[PLOTTED], figure, reading=reading, scale=results.scale(rows),

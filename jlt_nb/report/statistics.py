@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 MIN_POINTS = 3
+# With fewer, a bootstrap interval is far too narrow. A correlation needs twice as many.
+MIN_UNITS = 5
 RESAMPLES = 2000
 
 
@@ -25,7 +27,7 @@ def interval(
     """A statistic of the rows of `units`, and its 95% percentile bootstrap interval."""
     units = np.asarray(units, dtype=float)
     estimate = float(statistic(units)) if len(units) else np.nan
-    if len(units) < MIN_POINTS or np.isnan(estimate):
+    if len(units) < MIN_UNITS * (2 if units.ndim > 1 else 1) or np.isnan(estimate):
         return estimate, np.nan, np.nan
     draws = np.random.default_rng(0).integers(len(units), size=(RESAMPLES, len(units)))
     low, high = np.nanpercentile([statistic(units[rows]) for rows in draws], [2.5, 97.5])
@@ -64,10 +66,8 @@ def coupling_test(
 
     # Random keys order the stages. An absent first or last stage stays where it is.
     rng, fixed = np.random.default_rng(0), np.array([-1.0, 0.5, 2.0])
-    null = np.array([
-        coefficient(np.take_along_axis(cells, np.where(absent, fixed, rng.random(cells.shape)).argsort(), 1))
-        for _ in range(resamples)
-    ])  # fmt: skip
+    orders = (np.where(absent, fixed, rng.random(cells.shape)).argsort() for _ in range(resamples))
+    null = np.array([coefficient(np.take_along_axis(cells, order, axis=1)) for order in orders])
     observed = coefficient(cells)
     if np.isnan(observed):
         return np.nan, np.nan

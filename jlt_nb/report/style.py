@@ -27,6 +27,8 @@ SETTINGS: dict[Any, Any] = {
     "pdf.fonttype": 42,
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "patch.edgecolor": "black",
+    "patch.force_edgecolor": False,
     "axes.linewidth": 0.6,
     "lines.linewidth": 1.0,
     **{f"{axis}tick.major.{k}": v for axis in "xy" for k, v in (("width", 0.6), ("size", 2.5))},
