@@ -13,7 +13,10 @@ from jlt_nb.store import StoredRun
 # Each is a recipe, and how it picks anchors.
 CANDIDATES = {
     "shipped": (RECIPE, "typical"),
-    "drift map alone": (Recipe(shrinkage=0.1, anchor_weight=30, ridge=1, pull=0, noise=0), "first"),
+    "drift map alone": (
+        Recipe(shrinkage=0.1, anchor_weight=30, ridge=1, rescale=False, pull=0, noise=0),
+        "first",
+    ),
     "arbitrary anchors": (RECIPE, "first"),
     **{
         f"{name} {value}": (RECIPE._replace(**{name: value}), "typical")
@@ -22,12 +25,13 @@ CANDIDATES = {
             "pull": (0, 0.6),
             "shrinkage": (0.1, 0.3),
             "anchor_weight": (3, 30),
-            "ridge": (0.1, 1),
+            "ridge": (0.3, 3),
+            "rescale": (False,),
         }.items()
         for value in values
     },
     "no anchors": (RECIPE, None),
-    "no anchors, noise 0": (RECIPE._replace(noise=0), None),
+    "no anchors, rescale False": (RECIPE._replace(rescale=False), None),
 }
 
 

@@ -13,7 +13,8 @@ settings:
   jlt: [per_task, current, seen, replay, anchored]
 grid:
   - {backbone: [pythia-70m, minilm], dataset: [fewrel, clinc150, banking77], seed: [0, 1]}
-  - {backbone: [pythia-70m, minilm], dataset: clinc150, method: [er, derpp]}
+  - {backbone: [pythia-70m, minilm], dataset: clinc150, method: er}
+  - {backbone: minilm, dataset: clinc150, method: derpp}
 exhibits:
   table_02: {}
   figure_05: {backbone: pythia-70m}

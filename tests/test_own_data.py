@@ -20,6 +20,7 @@ SAVED = {
     "utf16-no-bom.csv": CSV.encode("utf-16-le"),
     "windows.CSV": CSV.replace("\n", "\r\n").encode("cp1252"),
     "semicolons.csv": TABLE.to_csv(index=False, sep=";").encode(),
+    "no-break-spaces.csv": CSV.replace(" ", "\xa0").encode(),
     "tabs.txt": TABLE.to_csv(index=False, sep="\t").encode(),
     "title.csv": f"Tickets, March\n\n{CSV},\n\n".encode(),
     "index.csv": TABLE.to_csv().encode(),

@@ -122,7 +122,8 @@ def _text(cell: Any, place: str) -> str:
         raise UserError(f"{place}: expected one text or label, not a {type(cell).__name__}.")
     if isinstance(cell, float) and cell.is_integer():  # how a spreadsheet holds a whole number
         cell = int(cell)
-    text = unicodedata.normalize("NFC", str(cell)).replace("\r\n", "\n")
+    text = unicodedata.normalize("NFC", str(cell)).replace("\r\n", "\n").replace("\xa0", " ")
+    text = text.rstrip("\0")  # the padding of fixed-width exports
     return text if text.isascii() else text.encode(errors="replace").decode()  # lone surrogates
 
 

@@ -13,7 +13,8 @@ class Recipe(NamedTuple):
 
     shrinkage: float = 0.2  # of the covariance, toward a multiple of the identity
     anchor_weight: float = 10.0  # in rows, when fitting the drift
-    ridge: float = 0.3  # toward no drift, in mean eigenvalues
+    ridge: float = 1.0  # in mean eigenvalues
+    rescale: bool = True  # the ridge pulls toward the best multiple of the identity, not toward I
     pull: float = 0.3  # how far each mean follows what the map misses of its anchor
     noise: float = 0.3  # how much of the map's held-out error joins the covariance
 
@@ -67,7 +68,10 @@ def carried(
     x, y = before - origin, after - goal
     scatter = (weights * x).T @ x
     projector = torch.linalg.solve(scatter + recipe.ridge * _sphere(scatter), (weights * x).T)
-    linear = torch.eye(x.shape[1]) + projector @ (y - x)
+    # Training shrinks the old spread as a whole, also in directions that these rows do not span.
+    spread = float(scatter.trace())
+    scale = float((weights * x * y).sum()) / spread if recipe.rescale and spread else 1.0
+    linear = scale * torch.eye(x.shape[1], dtype=x.dtype) + projector @ (y - scale * x)
     missed = y - x @ linear
 
     means = (old.means - origin) @ linear + goal
