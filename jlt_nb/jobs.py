@@ -28,7 +28,7 @@ class Job:
     tasks: int
 
     def is_done(self) -> bool:
-        if self.settings.keep_model and not self.folder.checkpoint.exists():
+        if self.settings.keep_model and not self.folder.has_final_model():
             return False
         finished = run_status(self.settings, self.folder.record()) == "finished"
         return finished and not (self.folder.path / UNFINISHED).exists()
@@ -61,7 +61,7 @@ def plan(study: Study) -> tuple[list[Job], list[tuple[Settings, str]]]:
     """
     jobs, failures = [], []
     streams: dict[str, Stream | UserError] = {}
-    for settings in study.runs:
+    for settings, matched in study.stored():
         unread = RunFolder.find(study.results, settings.name(), settings.identity())
         key = json.dumps([getattr(settings, name) for name in DATA_SETTINGS])
         try:
@@ -76,6 +76,10 @@ def plan(study: Study) -> tuple[list[Job], list[tuple[Settings, str]]]:
             job = Job(settings, study.results, folder, len(stream.tasks))
             if not job.is_done():
                 jobs.append(job)
+            elif (matched is None or matched.folder != folder) and (record := folder.record()):
+                # The data was moved, or changed back. Make this the run that the settings match.
+                record.settings |= settings.training()
+                folder.write_record(record)
         except UserError as error:
             record_failure(unread, settings, str(error))
             failures.append((settings, str(error)))

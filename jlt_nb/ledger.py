@@ -34,6 +34,10 @@ class Ledger:
     def missing(self) -> set[str]:
         return self.settings.measures() - set(self.record.measures)
 
+    def keeps_model(self) -> bool:
+        """Once a finished run has kept its model, training it again keeps the new one."""
+        return self.settings.keep_model or bool(self.record.settings.get("keep_model"))
+
     def stored_scores(self) -> list[Score]:
         return self.folder.scores() if self.folder and self.record.measures else []
 
@@ -96,15 +100,16 @@ class Ledger:
         record, settings = self.record, self.settings
         merged = {score[:-1]: score for score in (*self.stored_scores(), *self.scores)}
         self.scores = sorted(merged.values())
-        stored = settings.stored()
+        stored = settings.stored() | {"keep_model": self.keeps_model()}
         for key in ("clustering", "jlt") if record.measures else ():
             stored[key] = list(dict.fromkeys(record.settings[key] + stored[key]))
         if self.folder:
             self.folder.write_scores(self.scores)
         record.settings, record.status, record.error = stored, "finished", None
+        record.trained = len(record.data["tasks"])
         record.measures = sorted(settings.measures() | set(record.measures))
         self.write()
-        if self.folder and not settings.keep_model and not record.model.get("kept"):
+        if self.folder and not record.model.get("kept"):
             self.folder.checkpoint.unlink(missing_ok=True)
         if self.folder and not settings.keep_snapshots:
             shutil.rmtree(self.folder.path / "snapshots", ignore_errors=True)

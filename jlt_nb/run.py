@@ -143,6 +143,10 @@ class Run(RunView):
         self.measure(self.tasks[self._learnt - 1])
         if self._experiment is None and not self._restore():
             raise UserError("This run was read back without its model. Set keep_model=True.")
+        if self._measured != self._learnt:
+            raise UserError(
+                f"The model is stored as of task {self._measured}. Step up to it first."
+            )
         assert self._experiment is not None
         snapshot, index = self._experiment.snapshot, task.index if task else 0
         head = self._experiment.jlt.head(jlt, snapshot, index) if jlt else None
@@ -190,7 +194,8 @@ class Run(RunView):
             with ledger.timing("loading"):
                 self._experiment = Experiment(self.settings, self.stream, self._method)
         assert self._experiment is not None
-        self.record.model = self._experiment.about_model() | {"kept": self.record.model.get("kept")}
+        self.record.model = self._experiment.about_model()
+        self.record.model["kept"] = self._measured == len(self.tasks)
         ledger.begin(self._experiment.method.model.device)
         if self._measured == len(self.tasks):
             ledger.finish()
@@ -201,7 +206,7 @@ class Run(RunView):
         assert folder is not None
         missing = ledger.missing()
         lacking = sorted(name for name in missing if name.startswith("jlt/"))
-        if self.settings.keep_model and not folder.checkpoint.exists():
+        if self.settings.keep_model and not folder.has_final_model():
             lacking.append("keep_model")
         try:
             for trained in range(last + 1) if missing and not lacking else ():
@@ -266,12 +271,12 @@ class Run(RunView):
                     ledger.folder.write_features(trained, split, snapshot.features(split))
                 elif split == "test":
                     self._test_features[trained] = snapshot.features(split)
-        if ledger.folder and trained and (self.settings.keep_model or not last):
+        if ledger.folder and trained and (ledger.keeps_model() or not last):
             with ledger.timing("checkpoints"):
                 self._save(ledger.folder.checkpoint, experiment)
         self._measured = self.record.trained = trained
         if last:
-            self.record.model["kept"] = self.settings.keep_model
+            self.record.model["kept"] = ledger.keeps_model()
             ledger.finish()
         else:
             ledger.write()

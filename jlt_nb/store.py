@@ -100,6 +100,11 @@ class RunFolder:
     def checkpoint(self) -> Path:
         return self.path / "checkpoint.safetensors"
 
+    def has_final_model(self) -> bool:
+        """A checkpoint alone is not enough: it may be from part-way through training again."""
+        record = self.record()
+        return bool(record and record.model.get("kept")) and self.checkpoint.exists()
+
     def record(self) -> Record | None:
         """The stored record, or None if the run has not started."""
         file = self.path / "run.json"

@@ -112,6 +112,18 @@ def test_a_stopped_command_leaves_no_kernel_and_resumes_bit_identically(
     assert resumed.scores.equals(finished(**small(method="er")).scores)
 
 
+def test_a_study_follows_data_that_is_changed_back_or_moved(study, small, tmp_path):
+    folders = {}
+    for word in ("old", "new"):
+        (tmp_path / "a.csv").write_text(f"text,label\n{word} one,x\n{word} two,x\n")
+        folders[word] = finished(**small(dataset="a.csv", tasks=1), results="results/s").folder
+    for name in ("a.csv", "b.csv"):
+        (tmp_path / name).write_text("text,label\nold one,x\nold two,x\n")
+        file = study({"dataset": name, "tasks": 1})
+        assert main(["run", file]) == 0
+        assert load_study(file).stored()[0][1].folder.path == folders["old"]
+
+
 def papermill(*words):
     command = [sys.executable, "-m", "papermill", available()["run"], "out.ipynb", *words]
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

@@ -200,6 +200,15 @@ def test_a_full_disk_is_reported_and_harms_nothing(small, tmp_path, monkeypatch)
     assert finished(**small(), results=tmp_path).scores.equals(finished(**small()).scores)
 
 
+def test_a_kept_model_is_always_the_final_one_and_outlives_training_again(small, tmp_path):
+    expected = weights(finished(**small(), results=tmp_path)._experiment.method.model.backbone)
+    stopped_after(1, **small(keep_model=True), results=tmp_path)
+    for extra in ({"keep_model": True}, {"jlt": ["replay"]}):
+        finished(**small(**extra), results=tmp_path)
+        kept = finished(**small(), results=tmp_path).predictor()
+        assert identical(expected, weights(kept._model.backbone))
+
+
 def test_a_newer_run_in_the_same_process_takes_over(small, tmp_path):
     older, _ = (stopped_after(1, **small(), results=tmp_path) for _ in range(2))
     with pytest.raises(UserError, match="taken over"):
