@@ -72,7 +72,16 @@ class AdamW(torch.optim.AdamW):
                 if weight.grad is not None and weight.grad.is_sparse:
                     self._step_rows(weight, group)
                     weight.grad = None
+                elif weight.grad is not None and "rows" in self.state[weight]:
+                    self._cover_all_rows(weight)
         super().step()
+
+    def _cover_all_rows(self, weight: Tensor) -> None:
+        """For a run that began on a CPU and resumes on a GPU."""
+        state = self.state[weight]
+        rows = state.pop("rows")
+        for moment in ("exp_avg", "exp_avg_sq"):
+            state[moment] = torch.zeros_like(weight).index_copy_(0, rows, state[moment])
 
     def _step_rows(self, weight: Tensor, group: dict[str, Any]) -> None:
         assert weight.grad is not None
@@ -81,6 +90,8 @@ class AdamW(torch.optim.AdamW):
         if not state:
             empty = weight.new_zeros(0, weight.shape[1])
             state.update(step=torch.tensor(0.0), rows=tokens[:0], exp_avg=empty, exp_avg_sq=empty)
+        if "rows" not in state:  # the run began on a GPU
+            state["rows"] = torch.arange(len(weight))
         new = tokens[~torch.isin(tokens, state["rows"])]
         if len(new):
             state["rows"] = torch.cat([state["rows"], new])

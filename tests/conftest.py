@@ -33,6 +33,7 @@ def small(tiny):
     def values(architecture="gpt_neox", **changes):
         return {
             "backbone": tiny(architecture),
+            "device": "cpu",
             "tasks": 3,
             "classes_per_task": 2,
             "train_per_class": 5,

@@ -50,20 +50,19 @@ class KernelDiscriminant(nn.Module):
 
     def _solve(self) -> Tensor:
         """S⁺ μ, with the cut-off of `torch.linalg.pinv` in float32, as in the source code."""
-        scatter, rows = self.scatter.cpu(), int(self.counts.sum())
-        if rows < len(scatter) // 2:
+        scatter = self.scatter.cpu() if self.scatter.is_mps else self.scatter  # MPS has no eigh
+        if (rows := int(self.counts.sum())) < len(scatter) // 2:
             # S has rank under `rows`, so that many random vectors span its range.
             draws = torch.Generator().manual_seed(self.seed)
-            span = torch.linalg.qr(
-                scatter @ torch.randn(len(scatter), rows + 10, generator=draws)
-            ).Q
+            vectors = torch.randn(len(scatter), rows + 10, generator=draws).to(scatter.device)
+            span = torch.linalg.qr(scatter @ vectors).Q
             values, vectors = torch.linalg.eigh(span.T @ scatter @ span)
             vectors = span @ vectors
         else:
             values, vectors = torch.linalg.eigh(scatter)
         kept = values > values.max() * len(scatter) * torch.finfo(torch.float32).eps
         vectors = vectors[:, kept]
-        return (vectors / values[kept]) @ (vectors.T @ self.means.T.cpu())
+        return (vectors / values[kept]) @ (vectors.T @ self.means.T.to(scatter.device))
 
 
 class Ensemble(nn.ModuleList):

@@ -18,6 +18,7 @@ from jlt_nb.models.forms import Form
 from jlt_nb.models.heads import TaskHeads
 from jlt_nb.models.model import Model
 from jlt_nb.settings import Settings
+from jlt_nb.training import seeded
 
 
 def pick_device(name: str) -> torch.device:
@@ -126,7 +127,7 @@ class Pretrained:
 
     def _load(self, auto: Any, **options: Any) -> Any:
         name = self.settings.backbone
-        with reaching(name), quietly():
+        with reaching(name), quietly(), seeded(0):  # what it draws depends on the device
             return auto.from_pretrained(location(name), trust_remote_code=False, **options)
 
     def _kind(self) -> Kind:
