@@ -22,7 +22,7 @@ from jlt_nb.measures.tuning import tuned_head
 from jlt_nb.settings import CLUSTER_CAP, GMM_DIMS, Settings
 from jlt_nb.store import Features
 
-TASK = {"dataset": "clinc150", "tasks": 1, "train_per_class": 12, "test_per_class": 10}
+TASK = {"dataset": "clinc150", "tasks": 1, "train_per_class": 12, "test_per_class": 30}
 STEPS, WARM_UP = 10, 2
 
 
@@ -73,7 +73,7 @@ def encoder_step(side: str, folder: Path) -> dict[str, float]:
 
 
 def scoring(side: str, folder: Path) -> dict[str, float]:
-    """100 test rows, on a model that has learnt their task and so stops at EOS."""
+    """A task's 300 test rows, on a model that has learnt it and so stops at EOS."""
     stream, trained = load_stream(**TASK), str(folder / "trained")
     if side == "prepare":
         experiment, plain = (
@@ -91,9 +91,11 @@ def scoring(side: str, folder: Path) -> dict[str, float]:
     found = {}
     if side == "plain":
         model, rows = PlainDecoder(trained, stream), list(stream.tasks[0].test)
+        model.score(rows[:4])  # each side's first pass reads the weights from disk
         found["generating"] = seconds(lambda: found.update(accuracy=model.score(rows)))
         return found | {"seconds": found["generating"] + seconds(lambda: model.features(rows))}
     snapshot = ours(trained).snapshot
+    snapshot.model.choose(snapshot.model.encode(snapshot.rows["test"][0][:4]).states, 0)
     found["backbone"] = seconds(lambda: snapshot.of("test", 0))
     head = seconds(lambda: found.update(accuracy=accuracy(snapshot, 0)["acc"]))
     return found | {"seconds": found["backbone"] + head}

@@ -4,13 +4,14 @@ import transformers
 from tiny_models import finished, identical, weights
 
 from jlt_nb import Method, Run, UserError, load_results
+from jlt_nb.models.vocabulary import vocabulary_logits
 from jlt_nb.training import AdamW, fit
 
 
 @pytest.mark.parametrize("architecture", ["gpt_neox", "llama"])
 def test_the_fast_path_matches_the_plain_recipe(live, tiny, architecture):
     """Fixed padding, logits everywhere and default AdamW: the same loss, gradients and weights."""
-    backbone = tiny(architecture, hidden_size=128)  # wide enough to be packed
+    backbone = tiny(architecture, hidden_size=128, vocab_size=768)  # to be packed, and in blocks
     experiment = live(backbone=backbone, lr=1e-4)
     method = experiment.method
     plain = transformers.AutoModelForCausalLM.from_pretrained(backbone)
@@ -35,6 +36,19 @@ def test_the_fast_path_matches_the_plain_recipe(live, tiny, architecture):
     assert gaps.quantile(0.995) < 1e-6
 
 
+@pytest.mark.parametrize("rows", [0, 1, 7, 40])
+@pytest.mark.parametrize("learnt", [True, False])
+def test_logits_in_blocks_have_a_linear_layers_values_and_gradients(rows, learnt):
+    torch.manual_seed(0)
+    head, states = torch.nn.Linear(8, 384, bias=False), torch.randn(rows, 8, requires_grad=learnt)
+    inputs = [head.weight, states] if learnt else [head.weight]
+    ours, theirs = (
+        (logits, *torch.autograd.grad(logits.sin().sum(), inputs))
+        for logits in (vocabulary_logits(head, states), head(states))
+    )
+    torch.testing.assert_close(ours, theirs)
+
+
 def test_skipping_unused_embedding_rows_is_adamw():
     torch.manual_seed(0)
     lean, dense = torch.nn.Embedding(50, 4, sparse=True), torch.nn.Embedding(50, 4)
@@ -50,6 +64,30 @@ def test_skipping_unused_embedding_rows_is_adamw():
     torch.testing.assert_close(lean.weight[30:], dense.weight[30:])  # only ever decayed
     torch.testing.assert_close(lean.weight, dense.weight, atol=1e-3, rtol=0)
     assert len(optimizers[0].state[lean.weight]["rows"]) <= 30
+
+
+def test_the_optimizers_state_survives_moving_between_a_cpu_and_a_gpu():
+    """The devices differ in whether the embeddings' gradient is sparse."""
+    torch.manual_seed(0)
+    moving, dense = torch.nn.Embedding(50, 4), torch.nn.Embedding(50, 4)
+    dense.load_state_dict(moving.state_dict())
+    optimizers = [AdamW(layer.parameters(), weight_decay=0) for layer in (moving, dense)]
+    for moving.sparse in (True, False, True):
+        batches = list(torch.randint(30, (5, 3)))
+        for layer, optimizer in zip((moving, dense), optimizers, strict=True):
+            fit(lambda ids, layer=layer: layer(ids).square().sum(), batches, optimizer, "test")
+        torch.testing.assert_close(moving.weight, dense.weight)
+
+
+def test_a_new_head_does_not_depend_on_what_the_loader_draws(live, monkeypatch):
+    first, load = live("bert").method.model.head, transformers.AutoModel.from_pretrained
+
+    def drawing(*names, **options):
+        torch.rand(3)
+        return load(*names, **options)
+
+    monkeypatch.setattr(transformers.AutoModel, "from_pretrained", drawing)
+    assert identical(weights(first), weights(live("bert").method.model.head))
 
 
 @pytest.mark.parametrize("bad", [float("nan"), float("inf")])

@@ -1,0 +1,19 @@
+# The runs that choose cpu.yaml's learning rates: ER's final accuracy on validation rows, with other
+# classes and another seed than that study's. `jlt-nb run` prints the scores.
+settings:
+  method: er
+  dataset: clinc150
+  score_on: validation
+  class_order: 1
+  seed: 100
+  tasks: 5
+  classes_per_task: 4
+  train_per_class: 25
+  test_per_class: 15
+  epochs: 3
+  batch_size: 8
+  probe: false
+  clustering: []
+  jlt: []
+grid:
+  - {backbone: pythia-14m, dataset: [clinc150, banking77, fewrel], lr: [1.25e-5, 2.5e-5, 5e-5, 1e-4, 2e-4]}
