@@ -4,16 +4,18 @@ import transformers
 from tiny_models import finished, identical, weights
 
 from jlt_nb import Method, Run, UserError, load_results
-from jlt_nb.models.vocabulary import vocabulary_logits
+from jlt_nb.models import blocked
 from jlt_nb.training import AdamW, fit
 
 
 @pytest.mark.parametrize("architecture", ["gpt_neox", "llama"])
-def test_the_fast_path_matches_the_plain_recipe(live, tiny, architecture):
+def test_the_fast_path_matches_the_plain_recipe(live, tiny, architecture, monkeypatch):
     """Fixed padding, logits everywhere and default AdamW: the same loss, gradients and weights."""
     backbone = tiny(architecture, hidden_size=128, vocab_size=768)  # to be packed, and in blocks
+    monkeypatch.setattr(blocked, "MANY_WEIGHTS", 0)
     experiment = live(backbone=backbone, lr=1e-4)
     method = experiment.method
+    assert isinstance(method.model.head, blocked.BlockedLinear)
     plain = transformers.AutoModelForCausalLM.from_pretrained(backbone)
     optimizer = torch.optim.AdamW(plain.parameters(), lr=1e-4, weight_decay=5e-4)
     pairs = list(zip(method.model.parameters(), plain.parameters(), strict=True))
@@ -36,15 +38,16 @@ def test_the_fast_path_matches_the_plain_recipe(live, tiny, architecture):
     assert gaps.quantile(0.995) < 1e-6
 
 
-@pytest.mark.parametrize("rows", [0, 1, 7, 40])
+@pytest.mark.parametrize("shape", [(0,), (1,), (7,), (2, 5), (200,)])
 @pytest.mark.parametrize("learnt", [True, False])
-def test_logits_in_blocks_have_a_linear_layers_values_and_gradients(rows, learnt):
+def test_a_blocked_layer_has_a_linear_layers_values_and_gradients(shape, learnt):
     torch.manual_seed(0)
-    head, states = torch.nn.Linear(8, 384, bias=False), torch.randn(rows, 8, requires_grad=learnt)
-    inputs = [head.weight, states] if learnt else [head.weight]
+    layer = blocked.BlockedLinear(8, 384, bias=learnt)
+    states = torch.randn(*shape, 8, requires_grad=learnt)
+    inputs = [layer.weight, layer.bias, states] if learnt else [layer.weight]
     ours, theirs = (
-        (logits, *torch.autograd.grad(logits.sin().sum(), inputs))
-        for logits in (vocabulary_logits(head, states), head(states))
+        (output, *torch.autograd.grad(output.sin().sum(), inputs))
+        for output in (layer(states), torch.nn.functional.linear(states, layer.weight, layer.bias))
     )
     torch.testing.assert_close(ours, theirs)
 

@@ -14,6 +14,7 @@ from jlt_nb.catalogue import Kind, known_kind
 from jlt_nb.data.stream import Stream
 from jlt_nb.errors import UserError
 from jlt_nb.hub import location, reaching, revision
+from jlt_nb.models.blocked import use_blocks
 from jlt_nb.models.forms import Form
 from jlt_nb.models.heads import TaskHeads
 from jlt_nb.models.model import Model
@@ -110,6 +111,7 @@ class Pretrained:
             (renamed or network.gradient_checkpointing_enable)()
         if form.added_tokens:
             _add_tokens(network, form)
+        use_blocks(network)
         if not form.writes_labels:
             return self.around(network.base_model, self.task_heads(), form)
         head = network.get_output_embeddings()

@@ -13,7 +13,6 @@ from jlt_nb.models.forms import Form, Row
 from jlt_nb.models.heads import LinearHead, TaskHeads
 from jlt_nb.models.packing import by_prefix, can_pack, tree_of
 from jlt_nb.models.scores import Scores
-from jlt_nb.models.vocabulary import vocabulary_logits
 
 TOKENS_PER_PASS = 1024  # at inference
 POSITIONS_PER_PASS = 256  # whose logits over a vocabulary are in memory at once
@@ -144,7 +143,7 @@ class Model(nn.Module):
         elif isinstance(head, TaskHeads):
             logits = head(states, active=set(tasks.tolist()) if self.til else range(seen))
         else:
-            logits = vocabulary_logits(head, states) if type(head) is nn.Linear else head(states)
+            logits = head(states)
         # In CIL an LM head may write anything, and a fitted head holds only what it was shown.
         if not self.til and (isinstance(head, LinearHead) or not of_classes):
             return logits
