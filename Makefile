@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test check lab bench sync
+.PHONY: demo test figures check lab bench sync outputs
 
 demo: .venv/ready
 	$(BIN)/jlt-nb run params/demo.yaml
@@ -9,6 +9,9 @@ demo: .venv/ready
 
 test: .venv/ready
 	$(BIN)/pytest -n 2 --dist loadfile
+
+figures: .venv/ready
+	$(BIN)/jlt-nb figures params/cpu.yaml
 
 check: .venv/ready
 	$(BIN)/ruff check .
@@ -25,6 +28,9 @@ bench: .venv/ready
 
 sync: .venv/ready
 	$(BIN)/jupytext --sync notebooks/*.py
+
+outputs: .venv/ready
+	$(BIN)/python .ci/outputs.py notebooks/figure_*.ipynb notebooks/table_*.ipynb notebooks/claims.ipynb notebooks/tour.ipynb notebooks/explore.ipynb
 
 .venv/ready: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed. Try: make PYTHON=python3.11")'

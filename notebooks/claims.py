@@ -27,7 +27,7 @@
 # It can support the claim, but never contradict it.
 
 # %% tags=["parameters"]
-study = "params/demo.yaml"  # or None, for every run in `results`
+study = "params/cpu.yaml"  # or None, for every run in `results`
 results = None  # these two folders default to the study's
 figures = None
 overrides = {}  # as given to `jlt-nb run`

@@ -21,12 +21,12 @@
 # three combinations of method and dataset for a correlation.
 
 # %% tags=["parameters"]
-study = "params/demo.yaml"  # or None, for every run in `results`
+study = "params/cpu.yaml"  # or None, for every run in `results`
 results = None  # these two folders default to the study's
 figures = None
 overrides = {}  # as given to `jlt-nb run`
 
-backbone = "roberta-base"
+backbone = None  # roberta-base if it has runs, or else the encoder with the most
 algorithm = "spectral"
 score = "acc"
 
@@ -48,7 +48,12 @@ stored
 
 # %%
 exhibit = correlation_scatter(
-    stored, scenario="til", backbone=backbone, algorithm=algorithm, score=score
+    stored,
+    scenario="til",
+    backbone=backbone,
+    algorithm=algorithm,
+    score=score,
+    paper="roberta-base",
 )
 exhibit.export(stored.figures / "figure_06_correlation_encoder_til")
 

@@ -20,7 +20,7 @@
 # Does the picture of Figure 2 hold when the model is told the task? Needs TIL runs of encoders.
 
 # %% tags=["parameters"]
-study = "params/demo.yaml"  # or None, for every run in `results`
+study = "params/cpu.yaml"  # or None, for every run in `results`
 results = None  # these two folders default to the study's
 figures = None
 overrides = {}  # as given to `jlt-nb run`

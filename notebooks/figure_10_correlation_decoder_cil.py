@@ -21,12 +21,12 @@
 # three combinations of method and dataset for a correlation.
 
 # %% tags=["parameters"]
-study = "params/demo.yaml"  # or None, for every run in `results`
+study = "params/cpu.yaml"  # or None, for every run in `results`
 results = None  # these two folders default to the study's
 figures = None
 overrides = {}  # as given to `jlt-nb run`
 
-backbone = "pythia-160m"
+backbone = None  # pythia-160m if it has runs, or else the decoder with the most
 algorithm = "spectral"
 score = "acc"
 
@@ -48,7 +48,7 @@ stored
 
 # %%
 exhibit = correlation_scatter(
-    stored, scenario="cil", backbone=backbone, algorithm=algorithm, score=score
+    stored, scenario="cil", backbone=backbone, algorithm=algorithm, score=score, paper="pythia-160m"
 )
 exhibit.export(stored.figures / "figure_10_correlation_decoder_cil")
 

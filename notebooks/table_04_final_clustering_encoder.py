@@ -21,12 +21,12 @@
 # Needs CIL runs of one backbone and method, with clusterings.
 
 # %% tags=["parameters"]
-study = "params/demo.yaml"  # or None, for every run in `results`
+study = "params/cpu.yaml"  # or None, for every run in `results`
 results = None  # these two folders default to the study's
 figures = None
 overrides = {}  # as given to `jlt-nb run`
 
-backbone = "roberta-base"
+backbone = None  # roberta-base if it has runs, or else the encoder with the most
 method = "er"
 
 # %%

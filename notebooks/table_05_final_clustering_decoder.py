@@ -21,12 +21,12 @@
 # Needs CIL runs of one backbone and method, with clusterings.
 
 # %% tags=["parameters"]
-study = "params/demo.yaml"  # or None, for every run in `results`
+study = "params/cpu.yaml"  # or None, for every run in `results`
 results = None  # these two folders default to the study's
 figures = None
 overrides = {}  # as given to `jlt-nb run`
 
-backbone = "pythia-410m"
+backbone = None  # pythia-410m if it has runs, or else the decoder with the most
 method = "lamol_g"
 
 # %%

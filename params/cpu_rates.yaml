@@ -1,5 +1,5 @@
-# The runs that choose cpu.yaml's learning rates: ER's final accuracy on validation rows, with other
-# classes and another seed than that study's. `jlt-nb run` prints the scores.
+# The runs that choose cpu.yaml's learning rates, by final accuracy on validation rows. They have
+# other classes and another seed than that study. docs/reproduction.md gives the rule.
 settings:
   method: er
   dataset: clinc150
@@ -17,3 +17,6 @@ settings:
   jlt: []
 grid:
   - {backbone: pythia-14m, dataset: [clinc150, banking77, fewrel], lr: [1.25e-5, 2.5e-5, 5e-5, 1e-4, 2e-4]}
+  - {backbone: pythia-14m, method: lamol_g, lr: [2.5e-5, 5e-5, 1e-4, 2e-4]}
+  - {backbone: pythia-70m, lr: [1.25e-5, 2.5e-5, 5e-5]}
+  - {backbone: minilm, train_per_class: 16, lr: [2.5e-5, 5e-5, 1e-4, 2e-4]}

@@ -14,7 +14,7 @@ from jlt_nb.report.claims import check_claims, verdict
 from jlt_nb.report.jlt_table import jlt_table
 from jlt_nb.report.measure_tables import correlation_table, final_scores_table
 from jlt_nb.report.results import read_results
-from jlt_nb.report.scatters import levels_scatter
+from jlt_nb.report.scatters import correlation_scatter, levels_scatter
 from jlt_nb.report.statistics import correlation, coupling_test, interval
 
 AWKWARD = "data/=50%_off & co $^{[<b>].csv"
@@ -55,6 +55,21 @@ def test_a_partial_study_names_its_unfinished_runs_and_ignores_other_studies(tmp
     exhibit = jlt_table(read_results(tmp_path / "s.yaml", tmp_path), "cil", "pythia-410m")
     assert set(exhibit.data.query("source == 'ours'")["arm"]) == {"Base"}
     assert "minilm_er_clinc150_cil_seed0" in exhibit.missing[0]
+
+
+def test_another_backbone_stands_in_only_while_the_papers_has_no_runs(tmp_path):
+    def caption():
+        exhibit = correlation_scatter(
+            stored(tmp_path), None, "cil", "spectral", "acc", "roberta-base"
+        )
+        return exhibit.caption
+
+    for backbone, seeds in (("bert-base", 1), ("minilm", 2), ("pythia-14m", 3)):
+        for seed in range(seeds):
+            invent(tmp_path, backbone=backbone, seed=seed)
+    assert "for minilm" in caption() and "shows roberta-base instead" in caption()
+    invent(tmp_path, backbone="roberta-base")
+    assert "for roberta-base" in caption() and "instead" not in caption()
 
 
 def test_different_protocols_are_never_averaged(tmp_path):

@@ -21,7 +21,7 @@ from jlt_nb.report.results import UNCHANGING, Results, listed, ordered, over_see
 from jlt_nb.report.scatters import transfer_points
 from jlt_nb.report.statistics import MIN_POINTS, correlation
 
-PAPER_FINALS = {4: "ER on roberta-base", 5: "LAMOL_g on pythia-410m"}
+PAPER_FINALS = {4: ("ER", "roberta-base"), 5: ("LAMOL_g", "pythia-410m")}
 
 
 def correlation_table(results: Results, paper: int, scenario: str, kind: str) -> Exhibit:
@@ -64,8 +64,9 @@ def correlation_table(results: Results, paper: int, scenario: str, kind: str) ->
     )  # fmt: skip
 
 
-def final_scores_table(results: Results, paper: int, backbone: str, method: str) -> Exhibit:
+def final_scores_table(results: Results, paper: int, backbone: str | None, method: str) -> Exhibit:
     """Each clustering's scores after the last task, and the classifier's A_T."""
+    backbone = backbone or results.nearest_to(PAPER_FINALS[paper][1], method=method, scenario="cil")
     subject = f"{method_title(method)} on {backbone_title(backbone)}"
     caption = (
         "Scores after the last task in CIL, in percent: the mean over tasks, ± the standard "
@@ -86,7 +87,7 @@ def final_scores_table(results: Results, paper: int, backbone: str, method: str)
         _panel(title, table, "dataset", str, lambda row: number(row["mean"], 1, row["sd"]))
         for title, table in (
             (f"Ours: {subject}", ours),
-            (f"The paper's Table {paper}: {PAPER_FINALS[paper]}", theirs),
+            (f"The paper's Table {paper}: {' on '.join(PAPER_FINALS[paper])}", theirs),
         )
     ]  # fmt: skip
     best = ours[ours["score"] == "acc"].groupby(["dataset", "level"])["mean"].max().unstack()

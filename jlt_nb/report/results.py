@@ -61,6 +61,12 @@ class Results:
         ]  # fmt: skip
         return table[pd.MultiIndex.from_frame(table[MEASURE]).isin(wanted)]
 
+    def nearest_to(self, backbone: str, **values: Any) -> str:
+        """One of the paper's backbones if it has runs, or else the most run one of its kind."""
+        runs = self.where(kind=BACKBONES[backbone].kind, **values).drop_duplicates("run")
+        present = runs["backbone"]
+        return backbone if present.empty or backbone in set(present) else present.mode().iloc[0]
+
     def scale(self, used: pd.DataFrame) -> str:
         """What some rows of `table` rest on, in words."""
         names = set(used["run"])

@@ -74,13 +74,14 @@ def levels_scatter(
 
 
 def correlation_scatter(
-    results: Results, backbone: str, scenario: str, algorithm: str, score: str
+    results: Results, backbone: str | None, scenario: str, algorithm: str, score: str, paper: str
 ) -> Exhibit:
-    """Figures 6, 9 and 10: one backbone, with a panel and Pearson's r for each level."""
+    """Figures 6, 9 and 10: Pearson's r at each level. `paper` is the printed figure's backbone."""
+    backbone = backbone or results.nearest_to(paper, scenario=scenario)
     caption = (
         f"BWT against FWT for {backbone_title(backbone)} in {scenario.upper()}, with Pearson's r. "
         "One point for each method and dataset, averaged over seeds."
-    )
+    ) + ("" if backbone == paper else f" The paper's figure shows {paper} instead.")
     rows = results.levels(algorithm, score, scenario=scenario, backbone=backbone)
     points, missing = transfer_points(rows), results.missing(scenario=scenario, backbone=backbone)
     if points.empty:
@@ -106,10 +107,10 @@ def correlation_scatter(
                 )
             _scatter(axes, own, zero_lines=False)
             axes.set_title(f"{title}\nr = {number(r, 2)} (n = {len(own)})")
-            key = (backbone, level, *((algorithm, score) if level == "backbone" else ("", "acc")))
+            key = (paper, level, *((algorithm, score) if level == "backbone" else ("", "acc")))
             theirs = printed["correlation"].get(key)
             seen.append(f"{level} {number(r, 2)}")
-            seen[-1] += "" if theirs is None else f" (the paper's: {number(theirs, 2)})"
+            seen[-1] += "" if theirs is None else f" (the paper's {paper}: {number(theirs, 2)})"
     reading = (
         f"Pearson's r: {', '.join(seen)}. It needs {MIN_POINTS} points that vary. BWT and FWT "
         "share the matrix's diagonal, so noise alone makes r negative. The claims notebook "
