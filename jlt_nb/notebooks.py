@@ -4,12 +4,15 @@ import ast
 import logging
 import os
 import sys
+import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from jlt_nb.errors import UserError, unknown
 from jlt_nb.settings import Settings
+
+MAX_SOCKET_PATH = 90  # bytes; the system allows about 100
 
 
 def bundled(name: str) -> Path:
@@ -86,11 +89,12 @@ class Kernels:
         paths = [str(p.resolve()).replace("{", "{{").replace("}", "}}") for p in (notebook, output)]
         try:
             output.parent.mkdir(parents=True, exist_ok=True)
-            papermill.execute_notebook(
-                *paths, parameters, kernel_name="python3", progress_bar=False, start_timeout=300,
-                kernel_manager_class=self._manager_class(env), shutdown_kernel="immediate",
-                store_widget_state=False,
-            )  # fmt: skip
+            with tempfile.TemporaryDirectory() as sockets:
+                papermill.execute_notebook(
+                    *paths, parameters, kernel_name="python3", progress_bar=False,
+                    kernel_manager_class=self._manager_class(env, sockets), start_timeout=300,
+                    shutdown_kernel="immediate", store_widget_state=False,
+                )  # fmt: skip
         except papermill.PapermillExecutionError as error:
             kind = "" if error.ename == "UserError" else f"{error.ename}: "
             raise UserError(f"{kind}{error.evalue}") from None
@@ -106,7 +110,7 @@ class Kernels:
             if process := getattr(manager.provisioner, "process", None):
                 process.kill()
 
-    def _manager_class(self, env: dict[str, str]) -> type:
+    def _manager_class(self, env: dict[str, str], sockets: str) -> type:
         from jupyter_client.kernelspec import KernelSpec
         from jupyter_client.manager import AsyncKernelManager
 
@@ -118,6 +122,12 @@ class Kernels:
         )
 
         class Manager(AsyncKernelManager):
+            def __init__(self, **options: Any) -> None:
+                # Kernels that start together can pick the same free port, but never the same file.
+                if os.name == "posix" and len(os.fsencode(sockets)) < MAX_SOCKET_PATH:
+                    options |= {"transport": "ipc", "ip": f"{sockets}/k"}
+                super().__init__(**options)
+
             @property
             def kernel_spec(self) -> KernelSpec:
                 if kernels.stopped:

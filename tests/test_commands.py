@@ -17,7 +17,7 @@ from tiny_models import finished
 from jlt_nb import load_results, load_study
 from jlt_nb.batch import worker_environments
 from jlt_nb.cli import main
-from jlt_nb.notebooks import available
+from jlt_nb.notebooks import Kernels, available
 from jlt_nb.status import seconds_left
 from jlt_nb.store import Record
 
@@ -239,3 +239,17 @@ def test_init_overwrites_nothing(tmp_path):
         (tmp_path / name).exists()
         for name in ("params/quick.yaml", "notebooks/run.ipynb", "notebooks/run.py")
     )
+
+
+@pytest.mark.parametrize(("scratch", "transport"), [(None, "ipc"), ("x" * 100, "tcp")])
+def test_a_kernel_takes_no_port_that_another_could_race_for(
+    tmp_path, monkeypatch, scratch, transport
+):
+    if scratch:  # too long a path for a socket
+        (tmp_path / scratch).mkdir()
+        monkeypatch.setattr("tempfile.tempdir", str(tmp_path / scratch))
+    notebook = nbformat.v4.new_notebook(metadata={"language_info": {"name": "python"}})
+    notebook.cells = [nbformat.v4.new_code_cell("print(get_ipython().kernel.parent.transport)")]
+    nbformat.write(notebook, tmp_path / "in.ipynb")
+    Kernels().execute(tmp_path / "in.ipynb", tmp_path / "out.ipynb", {}, {})
+    assert nbformat.read(tmp_path / "out.ipynb", 4).cells[-1].outputs[0].text == f"{transport}\n"
