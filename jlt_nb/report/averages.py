@@ -25,7 +25,8 @@ def method_bars(results: Results, kind: str, scenario: str, algorithm: str, scor
     """BWT and FWT at each level, for each method."""
     caption = (
         f"BWT and FWT of each method on {kind}s in {scenario.upper()}: the mean and standard "
-        "deviation over backbones and datasets, each first averaged over seeds."
+        "deviation over backbones and datasets, each first averaged over seeds. Each panel has its "
+        "own scale."
     )
     rows = results.levels(algorithm, score, scenario=scenario, kind=kind)
     points = transfer_points(with_arms(rows, ["method", "dataset"], SHARED_PROTOCOL))
@@ -41,7 +42,7 @@ def method_bars(results: Results, kind: str, scenario: str, algorithm: str, scor
         missing += [f"{arm} on {backbone_title(b)}, {dataset_title(d)}" for b, d in gaps]
     with styled():
         figure = picture(1.3 + 0.26 * len(arms))
-        panels = figure.subplots(2, len(titles), sharey=True, sharex="row", squeeze=False)
+        panels = figure.subplots(2, len(titles), sharey=True, squeeze=False)
         for column, (level, title) in zip(panels.T, titles.items(), strict=True):
             column[0].set_title(title)
             for axes, metric in zip(column, ("BWT", "FWT"), strict=True):
