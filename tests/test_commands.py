@@ -91,7 +91,11 @@ def test_a_stopped_command_leaves_no_kernel_and_resumes_bit_identically(
     (tmp_path / "gate").touch()
     file, settings = study({"method": "gated:Gated"}), small(method="gated:Gated")
     with subprocess.Popen(
-        [sys.executable, "-m", "jlt_nb", "run", file], stderr=subprocess.PIPE, text=True
+        [sys.executable, "-m", "jlt_nb", "run", file],
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell's background job would hand down "ignore SIGINT".
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as command:
         try:
             wait_for((tmp_path / "waiting").exists)
@@ -102,7 +106,7 @@ def test_a_stopped_command_leaves_no_kernel_and_resumes_bit_identically(
                 finished(**settings, results="results/s")
         finally:
             command.send_signal(stop)
-        assert "Traceback" not in command.communicate()[1]
+        assert "Traceback" not in command.communicate(timeout=60)[1]
     wait_for(lambda: not any(map(alive, kernels)), 20)
     assert kernels and command.returncode != 0
     assert load_study(file).status()["status"].tolist() == ["partial"]
