@@ -1,11 +1,11 @@
-# The run that both sides of the whole-run case make: a tenth of three CLINC150 tasks, for the
-# protocol's five epochs.
+# The run that both sides of the whole-run case make: a seventh of three CLINC150 tasks, for the
+# protocol's five epochs. The baseline takes about 13 minutes on two cores.
 settings:
   backbone: pythia-70m
   dataset: clinc150
   tasks: 3
-  train_per_class: 10
-  test_per_class: 3
+  train_per_class: 14
+  test_per_class: 4
   probe: published
   clustering: []
   jlt: []

@@ -72,6 +72,15 @@ def test_another_backbone_stands_in_only_while_the_papers_has_no_runs(tmp_path):
     assert "for roberta-base" in caption() and "instead" not in caption()
 
 
+def test_a_caption_says_once_what_a_datasets_streams_share(tmp_path):
+    for seed in (0, 1):
+        invent(tmp_path, seed=seed)
+    results = stored(tmp_path)
+    for run, rows in zip(results.runs, (16, 25), strict=True):
+        run.record.data["departures"] = ["20 classes", f"{rows} rows"]
+    assert "(CLINC150: 20 classes, 16 rows or 25 rows)" in results.scale(results.table)
+
+
 def test_different_protocols_are_never_averaged(tmp_path):
     invent(tmp_path, epochs=1)
     invent(tmp_path, epochs=2, seed=1)

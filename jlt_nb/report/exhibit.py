@@ -76,14 +76,19 @@ class Exhibit:
     def _latex(self) -> str:
         lines = ["% Needs the booktabs and graphicx packages."]
         for number, panel in enumerate(self.panels):
-            notes = [note for note in self.notes() if note != self.reading] if number == 0 else []
+            caption = f"{panel.title}. {self.caption}" if number == 0 else f"{panel.title}."
+            notes = " ".join(n for n in self.notes() if n not in (self.caption, self.reading))
+            below = (
+                rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize\raggedright {latex(notes)}}}"
+            )
             lines += [
                 r"\begin{table}[htbp]",
-                rf"\caption{{{latex(' '.join([f'{panel.title}.', *notes]))}}}",
+                rf"\caption{{{latex(caption)}}}",
                 r"\smallskip\centering\footnotesize\setlength{\tabcolsep}{4pt}",
                 r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
                 *_tabular(panel),
                 "}",
+                *([below] if notes and number == 0 else []),
                 r"\end{table}",
             ]
         return "\n".join(lines) + "\n"

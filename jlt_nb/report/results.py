@@ -70,11 +70,12 @@ class Results:
     def scale(self, used: pd.DataFrame) -> str:
         """What some rows of `table` rest on, in words."""
         names = set(used["run"])
-        departures = {
-            f"{dataset_title(record.settings['dataset'])}: {', '.join(record.data['departures'])}"
-            for folder, record in self.runs
-            if folder.path.name in names and record.data["departures"]
-        }
+        streams: dict[str, set[tuple[str, ...]]] = {}
+        for folder, record in self.runs:
+            if folder.path.name in names and record.data["departures"]:
+                title = dataset_title(record.settings["dataset"])
+                streams.setdefault(title, set()).add(tuple(record.data["departures"]))
+        departures = [f"{title}: {_merged(sorted(own))}" for title, own in streams.items()]
         return (
             f"Runs: {len(names)}. Backbones: {listed(map(backbone_title, used['backbone']))}. "
             f"Methods: {listed(used['arm'])}. "
@@ -87,8 +88,8 @@ class Results:
         """The study's unfinished runs that have these settings."""
         values = {k: v for k, v in values.items() if v is not None and k in Settings.model_fields}
         names = [s.name() for s in self.unfinished if values.items() <= s.stored().items()]
-        more = f" and {len(names) - 6} more" if len(names) > 6 else ""
-        return [f"unfinished runs {', '.join(names[:6])}{more}"] if names else []
+        more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+        return [f"unfinished runs {', '.join(names[:3])}{more}"] if names else []
 
     def __repr__(self) -> str:
         return f"Runs with scores: {len(self.runs)}. Unfinished: {len(self.unfinished)}."
@@ -97,6 +98,14 @@ class Results:
         runs = self.table.drop_duplicates("run")
         counts = runs.groupby(["backbone", "dataset", "scenario"]).size().rename("runs")
         return html_table(counts.reset_index(), repr(self), index=False)
+
+
+def _merged(streams: list[tuple[str, ...]]) -> str:
+    """What all of a dataset's streams share, said once, and then where they differ."""
+    shared = [item for item in streams[0] if all(item in stream for stream in streams)]
+    rest = [" and ".join(item for item in stream if item not in shared) for stream in streams]
+    differing = " or ".join(words or "nothing more" for words in rest)
+    return ", ".join([*shared, differing] if len(streams) > 1 else shared)
 
 
 def read_results(
