@@ -1,5 +1,5 @@
 # The run that both sides of the whole-run case make: a seventh of three CLINC150 tasks, for the
-# protocol's five epochs. The baseline takes about 13 minutes on two cores.
+# protocol's five epochs. The baseline takes about 9 minutes on two cores.
 settings:
   backbone: pythia-70m
   dataset: clinc150
