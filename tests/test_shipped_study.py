@@ -9,11 +9,9 @@ from jlt_nb import load_results, load_study
 from jlt_nb.exhibits import chosen
 
 ROOT = Path(__file__).parents[1]
-TABLES = {
-    notebook.stem: parameters
-    for notebook, parameters in chosen(load_study(ROOT / "params/cpu.yaml"), [], {}).items()
-    if not notebook.stem.startswith("figure")
-}
+EXHIBITS = chosen(load_study(ROOT / "params/cpu.yaml"), [], {})
+TABLES = {path.stem: own for path, own in EXHIBITS.items() if not path.stem.startswith("figure")}
+POINTED = {path.stem: own["backbone"] for path, own in EXHIBITS.items() if "backbone" in own}
 
 
 def test_the_committed_results_open_whole_as_format_1():
@@ -39,3 +37,9 @@ def test_a_committed_table_matches_the_committed_results(name, tmp_path, monkeyp
             folder / f"{name}{suffix}" for folder in (tmp_path, ROOT / "figures/cpu")
         )
         assert drawn.read_bytes() == committed.read_bytes(), "Run `make figures`."
+
+
+@pytest.mark.parametrize("name", sorted(POINTED.keys() - TABLES.keys()))
+def test_a_committed_figure_shows_the_backbone_that_the_study_names(name):
+    data = (ROOT / f"figures/cpu/{name}.csv").read_text(encoding="utf-8")
+    assert POINTED[name] in data
