@@ -6,7 +6,7 @@ channels:
 dependencies:
   - python=3.11
   - pip
-  - pytorch-cpu>=2.13,<2.15  # pytorch-gpu for CUDA
+  - pytorch-cpu>=2.13,<2.17  # pytorch-gpu for CUDA
   - accelerate>=1.10,<2
   - datasets>=5.0,<6
   - filelock>=3.20,<5
@@ -16,6 +16,7 @@ dependencies:
   - jupyterlab>=4.5,<5
   - jupytext>=1.19,<2
   - matplotlib-base>=3.10,<4
+  - numba>=0.68,<0.70
   - numpy>=2.3,<3
   - openpyxl>=3.1,<4
   - pandas>=3.0,<4
@@ -29,6 +30,7 @@ dependencies:
   - scipy>=1.17,<2
   - seaborn>=0.13.2,<0.14
   - submitit>=1.5,<2
+  - threadpoolctl>=3.6,<4
   - tqdm>=4.67,<5
   - transformers>=5.17,<6
   - umap-learn>=0.5.9,<0.7
