@@ -1,9 +1,8 @@
 """Executing a study's jobs on this machine."""
 
+import itertools
 import os
 import queue
-import shutil
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -12,6 +11,7 @@ from tqdm import tqdm
 
 from jlt_nb.errors import UserError
 from jlt_nb.jobs import Job
+from jlt_nb.models.gpus import visible_gpus
 from jlt_nb.notebooks import Kernels
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
@@ -22,31 +22,15 @@ def usable_cpus() -> int:
 
 
 def worker_environments(workers: int) -> list[dict[str, str]]:
-    """Each worker's share of the threads, and its GPU. Oversubscribed torch is very slow."""
+    """Each worker's share of the threads, and a GPU in turn. Oversubscribed torch is very slow."""
     if workers == 1:
         return [{}]
     allowed = os.environ.get("OMP_NUM_THREADS", "")
     threads = max((int(allowed) if allowed.isdigit() else usable_cpus()) // workers, 1)
     shares = [dict.fromkeys(THREAD_VARIABLES, str(threads)) for _ in range(workers)]
-    if gpus := _gpus():
-        if workers > len(gpus):
-            raise UserError(
-                f"Each worker takes one GPU, and there are {len(gpus)}. Lower --jobs, "
-                "or hide the GPUs with CUDA_VISIBLE_DEVICES=''."
-            )
-        for share, gpu in zip(shares, gpus, strict=False):
-            share["CUDA_VISIBLE_DEVICES"] = gpu
+    for share, gpu in zip(shares, itertools.cycle(visible_gpus()), strict=False):
+        share["CUDA_VISIBLE_DEVICES"] = gpu
     return shares
-
-
-def _gpus() -> list[str]:
-    if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
-        return [gpu for gpu in visible.split(",") if gpu.strip() not in ("", "-1")]
-    if not shutil.which("nvidia-smi"):
-        return []
-    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
-    listed = subprocess.run(query, capture_output=True, text=True, check=False)
-    return listed.stdout.split() if listed.returncode == 0 else []
 
 
 def run_locally(jobs: list[Job], workers: int) -> int:

@@ -26,6 +26,12 @@ BACKBONES = {
         f"pythia-{size}": Backbone(f"EleutherAI/pythia-{size}", "decoder", "Pythia")
         for size in ("14m", "31m", "70m", "160m", "410m", "1.4b", "2.8b", "6.9b")
     },
+    **{
+        f"pythia-{size}-deduped": Backbone(
+            f"EleutherAI/pythia-{size}-deduped", "decoder", "Pythia-deduped"
+        )
+        for size in ("70m", "160m", "410m", "1.4b", "2.8b", "6.9b")
+    },
     "smollm2-135m": Backbone("HuggingFaceTB/SmolLM2-135M", "decoder", "SmolLM2"),
     "llama3.2-1b": Backbone("meta-llama/Llama-3.2-1B", "decoder", "Llama"),
     "llama3.2-3b": Backbone("meta-llama/Llama-3.2-3B", "decoder", "Llama"),

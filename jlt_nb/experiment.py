@@ -10,11 +10,12 @@ from jlt_nb.measures.features import feature_scores
 from jlt_nb.measures.jlt import JLT
 from jlt_nb.measures.snapshot import Snapshot
 from jlt_nb.methods.base import Method
+from jlt_nb.models.fast.memory import keep_freed_memory, release_freed_memory
 from jlt_nb.models.forms import Row
 from jlt_nb.models.loading import Pretrained
 from jlt_nb.settings import Settings
 from jlt_nb.store import Score
-from jlt_nb.training import keep_freed_memory, seeded
+from jlt_nb.training import seeded
 
 
 class Experiment:
@@ -56,6 +57,7 @@ class Experiment:
         with seeded(self.settings.seed, task.index):
             self.method.learn(task, list(self.rows["train"][task.index]))
         self.snapshot = Snapshot(self.method.evaluated, self.rows, task.index + 1)
+        release_freed_memory()
         return {"task": task.index + 1, "kept": checkpoint.kept(self.method), **self.method.notes}
 
     def classifier_scores(self) -> list[Score]:
@@ -79,6 +81,7 @@ class Experiment:
     def jlt_scores(self) -> list[Score]:
         if not self.snapshot.trained:
             return []
+        release_freed_memory()
         buffer = getattr(self.method, "buffer", None)
         stored = [row for row in buffer if isinstance(row, Row)] if isinstance(buffer, list) else []
         self.jlt.after_task(self.snapshot, stored)

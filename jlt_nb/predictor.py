@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-import torch
 import transformers
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
@@ -14,7 +13,7 @@ from jlt_nb.errors import UserError
 from jlt_nb.models.forms import FORMS, DecoderForm
 from jlt_nb.models.generation import generate
 from jlt_nb.models.heads import LinearHead, TaskHeads
-from jlt_nb.models.loading import quietly
+from jlt_nb.models.loading import load_network, quietly
 from jlt_nb.models.model import Model
 
 FORMAT = 1
@@ -91,9 +90,7 @@ class Predictor:
                 tokenizer = transformers.AutoTokenizer.from_pretrained(
                     folder, trust_remote_code=False
                 )
-                backbone = transformers.AutoModel.from_pretrained(
-                    folder, dtype=torch.float32, use_safetensors=True, trust_remote_code=False
-                )
+            backbone = load_network(transformers.AutoModel, folder)
             form = FORMS[about["form"]](tokenizer, *about["arguments"])
         except (OSError, ValueError, KeyError, SafetensorError) as error:
             raise UserError(f"{folder} does not hold a saved predictor: {error}") from None

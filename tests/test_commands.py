@@ -180,8 +180,6 @@ def test_workers_divide_the_threads_and_take_a_gpu_each(monkeypatch):
         for share in worker_environments(2)
     ]
     assert shares == [("4", "4"), ("4", "6")]
-    with pytest.raises(ValueError, match="there are 2"):
-        worker_environments(3)
 
 
 def test_time_left_goes_by_the_most_similar_finished_run(study):

@@ -95,8 +95,17 @@ def test_replay_uses_the_methods_own_buffer(small):
 def test_the_all_data_head_is_fitted_on_every_label_token(live):
     experiment = live(learnt=2, jlt=["seen"])
     snapshot = experiment.snapshot
-    head, train = experiment.jlt.head("seen", snapshot, 0), snapshot.of("train", 0)
+    head, train = experiment.jlt.head("seen", snapshot, 0), snapshot.whole_labels(0)
     assert (snapshot.model.choose(train.states, 0, head) == train.targets).float().mean() > 0.9
+
+
+@pytest.mark.parametrize("method", ["base", "lamol_t", "pcll"])
+def test_a_training_rows_feature_is_computed_without_its_label(live, method):
+    snapshot = live(method=method).snapshot
+    short, whole = snapshot.of("train", 0), snapshot.whole_labels(0)
+    assert len(short.states) == len(short.labels) < len(whole.states)
+    torch.testing.assert_close(short.features, whole.features, atol=1e-4, rtol=1e-4)
+    assert torch.equal(short.targets, whole.targets[whole.first])
 
 
 def test_the_frozen_baseline_does_not_depend_on_training(small):

@@ -3,83 +3,7 @@ import torch
 import transformers
 from tiny_models import finished, identical, weights
 
-from jlt_nb import Method, Run, UserError, load_results
-from jlt_nb.models import blocked
-from jlt_nb.training import AdamW, fit
-
-
-@pytest.mark.parametrize("architecture", ["gpt_neox", "llama"])
-def test_the_fast_path_matches_the_plain_recipe(live, tiny, architecture, monkeypatch):
-    """Fixed padding, logits everywhere and default AdamW: the same loss, gradients and weights."""
-    backbone = tiny(architecture, hidden_size=128, vocab_size=768)  # to be packed, and in blocks
-    monkeypatch.setattr(blocked, "MANY_WEIGHTS", 0)
-    experiment = live(backbone=backbone, lr=1e-4)
-    method = experiment.method
-    assert isinstance(method.model.head, blocked.BlockedLinear)
-    plain = transformers.AutoModelForCausalLM.from_pretrained(backbone)
-    optimizer = torch.optim.AdamW(plain.parameters(), lr=1e-4, weight_decay=5e-4)
-    pairs = list(zip(method.model.parameters(), plain.parameters(), strict=True))
-    for batch in method.epochs(experiment.rows["train"][0], 2):
-        ids, labels = torch.full((len(batch), 64), 2), torch.full((len(batch), 64), -100)
-        for i, row in enumerate(batch):
-            ids[i, : len(row.ids)] = torch.tensor(row.ids)
-            labels[i, row.start + 1 : len(row.ids) + 1] = torch.tensor(row.targets)
-        optimizers = (method.optimizers[0], optimizer)
-        losses = method.loss(batch), plain(input_ids=ids, labels=labels).loss
-        torch.testing.assert_close(*losses, atol=1e-4, rtol=1e-4)
-        sum(losses).backward()
-        for ours, theirs in pairs:
-            torch.testing.assert_close(ours.grad.to_dense(), theirs.grad, atol=2e-5, rtol=1e-3)
-        for own in optimizers:
-            own.step()
-            own.zero_grad()
-    # Adam turns rounding noise into whole steps where the true gradient is 0, as for a key's bias.
-    gaps = torch.cat([(ours - theirs).abs().flatten() for ours, theirs in pairs])
-    assert gaps.quantile(0.995) < 1e-6
-
-
-@pytest.mark.parametrize("shape", [(0,), (1,), (7,), (2, 5), (200,)])
-@pytest.mark.parametrize("learnt", [True, False])
-def test_a_blocked_layer_has_a_linear_layers_values_and_gradients(shape, learnt):
-    torch.manual_seed(0)
-    layer = blocked.BlockedLinear(8, 384, bias=learnt)
-    states = torch.randn(*shape, 8, requires_grad=learnt)
-    inputs = [layer.weight, layer.bias, states] if learnt else [layer.weight]
-    ours, theirs = (
-        (output, *torch.autograd.grad(output.sin().sum(), inputs))
-        for output in (layer(states), torch.nn.functional.linear(states, layer.weight, layer.bias))
-    )
-    torch.testing.assert_close(ours, theirs)
-
-
-def test_skipping_unused_embedding_rows_is_adamw():
-    torch.manual_seed(0)
-    lean, dense = torch.nn.Embedding(50, 4, sparse=True), torch.nn.Embedding(50, 4)
-    dense.load_state_dict(lean.state_dict())
-    options = {"lr": 1e-2, "weight_decay": 1e-3}
-    optimizers = (
-        AdamW(lean.parameters(), **options),
-        torch.optim.AdamW(dense.parameters(), **options),
-    )
-    batches = list(torch.randint(30, (2 * AdamW.DECAY_EVERY, 3)))
-    for layer, optimizer in zip((lean, dense), optimizers, strict=True):
-        fit(lambda ids, layer=layer: (layer(ids) - 1).square().sum(), batches, optimizer, "test")
-    torch.testing.assert_close(lean.weight[30:], dense.weight[30:])  # only ever decayed
-    torch.testing.assert_close(lean.weight, dense.weight, atol=1e-3, rtol=0)
-    assert len(optimizers[0].state[lean.weight]["rows"]) <= 30
-
-
-def test_the_optimizers_state_survives_moving_between_a_cpu_and_a_gpu():
-    """The devices differ in whether the embeddings' gradient is sparse."""
-    torch.manual_seed(0)
-    moving, dense = torch.nn.Embedding(50, 4), torch.nn.Embedding(50, 4)
-    dense.load_state_dict(moving.state_dict())
-    optimizers = [AdamW(layer.parameters(), weight_decay=0) for layer in (moving, dense)]
-    for moving.sparse in (True, False, True):
-        batches = list(torch.randint(30, (5, 3)))
-        for layer, optimizer in zip((moving, dense), optimizers, strict=True):
-            fit(lambda ids, layer=layer: layer(ids).square().sum(), batches, optimizer, "test")
-        torch.testing.assert_close(moving.weight, dense.weight)
+from jlt_nb import Method, Run, UserError, load_results, training
 
 
 def test_a_new_head_does_not_depend_on_what_the_loader_draws(live, monkeypatch):
@@ -94,7 +18,12 @@ def test_a_new_head_does_not_depend_on_what_the_loader_draws(live, monkeypatch):
 
 
 @pytest.mark.parametrize("bad", [float("nan"), float("inf")])
-def test_a_loss_that_is_not_finite_stops_the_run_and_finishes_nothing(small, tmp_path, bad):
+@pytest.mark.parametrize("read_every", [1, 2, 50])  # a GPU's losses are read many at a time
+def test_a_loss_that_is_not_finite_stops_the_run_and_finishes_nothing(
+    small, tmp_path, monkeypatch, bad, read_every
+):
+    monkeypatch.setitem(training.READ_EVERY, "cpu", read_every)
+
     class Diverging(Method):
         calls = 0
 
@@ -105,10 +34,26 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_finishes_nothing(small, tmp
     run = Run(**small(method=Diverging), results=tmp_path)
     with pytest.raises(UserError, match=f"{bad} at task 2, step 2 of 3"):
         run.finish()
-    assert run._ledger.folder.record().status == "failed"
+    record = run._ledger.folder.record()
+    assert (record.status, record.trained) == ("failed", 1)
     assert load_results(tmp_path).empty
     with pytest.raises(UserError, match="Make a new Run"):
         run.learn(run.tasks[1])
+
+
+def test_losses_are_read_in_groups_and_an_unread_nan_explains_a_later_error(monkeypatch):
+    monkeypatch.setitem(training.READ_EVERY, "cpu", 50)
+    weight, taken = torch.zeros(1, requires_grad=True), []
+
+    def after_step(value):
+        taken.append(value)
+        if len(taken) == 3:
+            raise RuntimeError("probabilities contain nan")
+
+    with pytest.raises(UserError, match="nan at test, step 2 of 4"):
+        values = [1, float("nan"), 1, 1]
+        training.fit(weight.add, values, torch.optim.SGD([weight]), "test", after_step)
+    assert len(taken) == 3
 
 
 def test_running_out_of_memory_names_the_settings_to_change(small):

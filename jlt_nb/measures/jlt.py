@@ -62,7 +62,7 @@ class JLT:
             assert self.statistics is not None
             return self.statistics.head().to(model.device)
         if protocol == "seen":
-            train = joined([snapshot.of("train", seen) for seen in range(snapshot.trained)])
+            train = joined([snapshot.whole_labels(seen) for seen in range(snapshot.trained)])
         else:
             train = model.encode(self.buffer)
         of_classes = not model.form.writes_labels

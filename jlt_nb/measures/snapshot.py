@@ -21,9 +21,18 @@ class Snapshot:
         self._encoded: dict[tuple[str, int], Encoded] = {}
 
     def of(self, split: str, task: int) -> Encoded:
+        """A test row has a state for each target, and a training row only its feature."""
         if (split, task) not in self._encoded:
-            self._encoded[split, task] = self.model.encode(self.rows[split][task])
+            rows = self.rows[split][task]
+            rows = [row.first_target() for row in rows] if split == "train" else rows
+            self._encoded[split, task] = self.model.encode(rows)
         return self._encoded[split, task]
+
+    def whole_labels(self, task: int) -> Encoded:
+        """A task's training rows with a state for each target. A decoder's take another pass."""
+        if self.model.form.writes_labels:
+            return self.model.encode(self.rows["train"][task])
+        return self.of("train", task)
 
     def has_all(self, split: str) -> bool:
         return all((split, task) in self._encoded for task in range(self.tasks))

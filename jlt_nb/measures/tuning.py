@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from jlt_nb.catalogue import JLT_EPOCHS, JLT_LR
+from jlt_nb.models.fast.optimizer import AdamW
 from jlt_nb.models.model import Encoded, Model
 from jlt_nb.training import fit, seeded
 
@@ -28,5 +29,5 @@ def tuned_head(
 
     with seeded(seed):
         batches = [b for _ in range(epochs) for b in torch.randperm(len(tasks)).split(batch_size)]
-    fit(loss, batches, torch.optim.AdamW(head.parameters(), lr=JLT_LR, fused=True), "JLT")
+    fit(loss, batches, AdamW(head.parameters(), lr=JLT_LR), "JLT")
     return head.requires_grad_(False)

@@ -9,11 +9,12 @@ from torch import Tensor, nn
 
 from jlt_nb.catalogue import JLT_LR
 from jlt_nb.data.stream import Task
+from jlt_nb.models.fast.optimizer import AdamW
 from jlt_nb.models.forms import DecoderForm, EncoderForm, Form, Row
 from jlt_nb.models.heads import TaskHeads
 from jlt_nb.models.loading import Pretrained
 from jlt_nb.models.model import Model
-from jlt_nb.training import BACKBONE_DECAY, HEAD_DECAY, AdamW, fit
+from jlt_nb.training import BACKBONE_DECAY, HEAD_DECAY, fit
 
 
 class Method:

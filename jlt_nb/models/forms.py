@@ -20,6 +20,11 @@ class Row(NamedTuple):
     text: str
     replayed: bool = False
 
+    def first_target(self) -> "Row":
+        """The row as far as its feature: without the label's tokens, if it has them as inputs."""
+        later = len(self.targets) - 1
+        return self._replace(ids=self.ids[: len(self.ids) - later], targets=self.targets[:1])
+
 
 def one_per_class(rows: Sequence[Row], rng: random.Random) -> list[Row]:
     """One random row of each class, in class order, flagged as replayed."""

@@ -1,9 +1,11 @@
 """From a backbone's name to a `Model`. Only safetensors are read, and no remote code is run."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from unittest.mock import patch
 
 import torch
 import transformers
@@ -14,8 +16,9 @@ from jlt_nb.catalogue import Kind, known_kind
 from jlt_nb.data.stream import Stream
 from jlt_nb.errors import UserError
 from jlt_nb.hub import location, reaching, revision
-from jlt_nb.models.blocked import use_blocks
+from jlt_nb.models.fast.linear import speed_up
 from jlt_nb.models.forms import Form
+from jlt_nb.models.gpus import installed_gpus, visible_gpus
 from jlt_nb.models.heads import TaskHeads
 from jlt_nb.models.model import Model
 from jlt_nb.settings import Settings
@@ -24,6 +27,13 @@ from jlt_nb.training import seeded
 
 def pick_device(name: str) -> torch.device:
     """The device for a setting. A spread model starts on the first GPU."""
+    wants_cuda = name not in ("cpu", "mps")
+    if wants_cuda and not torch.cuda.is_available() and visible_gpus() and installed_gpus():
+        raise UserError(
+            f"This machine has a GPU that torch {torch.__version__} cannot use: {_why_no_cuda()} "
+            "Install a torch build that suits the driver (https://pytorch.org/get-started), "
+            "or set device=cpu."
+        )
     if name == "auto":
         name = "mps" if torch.backends.mps.is_available() else "cpu"
         name = "cuda" if torch.cuda.is_available() else name
@@ -32,6 +42,14 @@ def pick_device(name: str) -> torch.device:
     if device.type != "cpu" and (device.index or 0) >= gpus[device.type]:
         raise UserError(f"device {name} is not available to torch here. Use device=auto or cpu.")
     return device
+
+
+def _why_no_cuda() -> str:
+    try:
+        torch.cuda.init()
+    except (AssertionError, RuntimeError) as error:  # the first is from a build without CUDA
+        return f"{str(error).partition('. ')[0].rstrip('.')}."
+    return "CUDA finds no device."
 
 
 @contextmanager
@@ -47,6 +65,28 @@ def quietly() -> Iterator[None]:
         logging.set_verbosity(level)
         if bars:
             logging.enable_progress_bar()
+
+
+def load_network(auto: Any, where: Any, **options: Any) -> Any:
+    """Float32 weights from safetensors, with none of the code that transformers can fetch.
+
+    Compiled kernels are such code. They come by default on CUDA, when config.json names one, and
+    when certain architectures are built or run. The variable outlives loading for the last case.
+    """
+    os.environ["USE_HUB_KERNELS"] = "NO"
+    refusal = FileNotFoundError("jlt_nb runs no kernel from the Hub")
+    fetcher = "transformers.integrations.hub_kernels.get_kernel"
+    with quietly(), patch(fetcher, side_effect=refusal, create=True):
+        return auto.from_pretrained(
+            where,
+            dtype=torch.float32,
+            use_safetensors=True,
+            trust_remote_code=False,
+            use_kernels=False,
+            attn_implementation=None,
+            experts_implementation=None,
+            **options,
+        )
 
 
 class Pretrained:
@@ -88,13 +128,11 @@ class Pretrained:
         auto = (
             transformers.AutoModelForCausalLM if self.kind == "decoder" else transformers.AutoModel
         )
-        network, report = self._load(
-            auto,
-            dtype=torch.float32,
-            use_safetensors=True,
-            output_loading_info=True,
-            device_map="balanced" if spread else None,
-        )
+        name, device_map = self.settings.backbone, "balanced" if spread else None
+        with reaching(name), seeded(0):  # what it draws depends on the device
+            network, report = load_network(
+                auto, location(name), output_loading_info=True, device_map=device_map
+            )
         if lacking := sorted(key for key in report["missing_keys"] if "pooler" not in key):
             raise UserError(f"{self.settings.backbone} lacks weights, such as {lacking[0]}.")
         if not spread:
@@ -111,7 +149,7 @@ class Pretrained:
             (renamed or network.gradient_checkpointing_enable)()
         if form.added_tokens:
             _add_tokens(network, form)
-        use_blocks(network)
+        speed_up(network)
         if not form.writes_labels:
             return self.around(network.base_model, self.task_heads(), form)
         head = network.get_output_embeddings()
@@ -127,10 +165,10 @@ class Pretrained:
         til, autocast = self.settings.scenario == "til", self.settings.dtype == "bfloat16"
         return Model(backbone, head, form, til=til, autocast=autocast).eval()
 
-    def _load(self, auto: Any, **options: Any) -> Any:
+    def _load(self, auto: Any) -> Any:
         name = self.settings.backbone
-        with reaching(name), quietly(), seeded(0):  # what it draws depends on the device
-            return auto.from_pretrained(location(name), trust_remote_code=False, **options)
+        with reaching(name), quietly():
+            return auto.from_pretrained(location(name), trust_remote_code=False)
 
     def _kind(self) -> Kind:
         name, model_type = self.settings.backbone, self.config.model_type

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
+from jlt_nb.models.fast.packing import by_prefix, can_pack, tree_of
+from jlt_nb.models.fast.pruning import pruning
 from jlt_nb.models.forms import Form, Row
 from jlt_nb.models.heads import LinearHead, TaskHeads
-from jlt_nb.models.packing import by_prefix, can_pack, tree_of
 from jlt_nb.models.scores import Scores
 
 TOKENS_PER_PASS = 1024  # at inference
@@ -82,10 +83,13 @@ class Model(nn.Module):
         ends = itertools.accumulate((sum(len(r.targets) for r in b) for b in batches), initial=0)
         return [scores.part(slice(start, end)) for start, end in itertools.pairwise(ends)]
 
-    def hidden(self, rows: Sequence[Row], shift: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    def hidden(
+        self, rows: Sequence[Row], shift: Tensor | None = None, wanted: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         """Last-layer states [rows, longest row, width], and which of them are real tokens.
 
-        `shift` [rows, width] is added to each of a row's input embeddings.
+        `shift` [rows, width] is added to each of a row's input embeddings. `wanted` has the flat
+        indices of the only states that the caller will read: by default, the real ones.
         """
         longest = max(len(row.ids) for row in rows)
         pad = self.form.tokenizer.pad_token_id or 0
@@ -95,34 +99,31 @@ class Model(nn.Module):
         inputs = {"input_ids": ids.to(device)}
         if shift is not None:
             inputs = {"inputs_embeds": self.embeddings(ids.to(device)) + shift[:, None].to(device)}
-        with self.precision():
+        with self.precision(), pruning(self.backbone, real.flatten(), wanted):
             output = self.backbone(**inputs, attention_mask=real.to(device), use_cache=False)
         return output.last_hidden_state.float().to(self.device), real.to(self.device)
 
     def states(self, rows: Sequence[Row], shift: Tensor | None = None) -> Tensor:
         """The states at the target positions, row after row: [positions, width]."""
+        width = self.backbone.config.hidden_size
         if not rows:
-            return torch.zeros(0, self.backbone.config.hidden_size, device=self.device)
-        if (
-            shift is None
-            and self.packs
-            and (tree := tree_of(rows, self.backbone.config.hidden_size))
-        ):
+            return torch.zeros(0, width, device=self.device)
+        if shift is None and self.packs and (tree := tree_of(rows, width)):
             with self.precision():
-                nodes = self.backbone(**tree.inputs(), use_cache=False).last_hidden_state[0]
-            spans = zip(rows, tree.paths, strict=True)
-            wanted = [n for row, path in spans for n in path[row.start :][: len(row.targets)]]
-            return nodes.index_select(0, torch.tensor(wanted)).float()
-        hidden, real = self.hidden(rows, shift)
+                return tree.states(self.backbone, rows).float()
         if self.form.mean_pooled:
+            hidden, real = self.hidden(rows, shift)
             return (hidden * real[..., None]).sum(dim=1) / real.sum(dim=1, keepdim=True)
-        longest = hidden.shape[1]
-        positions = [
-            i * longest + row.start + j
-            for i, row in enumerate(rows)
-            for j in range(len(row.targets))
-        ]
-        return hidden.flatten(0, 1).index_select(0, torch.tensor(positions, device=self.device))
+        longest = max(len(row.ids) for row in rows)
+        wanted = torch.tensor(
+            [
+                i * longest + row.start + j
+                for i, row in enumerate(rows)
+                for j in range(len(row.targets))
+            ]
+        )
+        hidden, _ = self.hidden(rows, shift, wanted)
+        return hidden.flatten(0, 1).index_select(0, wanted.to(self.device))
 
     def scores(self, states: Tensor, rows: Sequence[Row], head: nn.Module | None = None) -> Scores:
         """Put states through the head, or through a copy of it."""

@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from jlt_nb.models.fast.pruning import pruning
 from jlt_nb.models.forms import Row
 
 # Architectures that are tested to take their positions and their mask from the caller alone.
 PACKABLE = ("gpt_neox", "llama", "qwen2", "qwen3")
-TOKENS_PER_TREE = 384  # at inference; attention grows with its square
+TOKENS_PER_TREE = 512  # at inference; attention grows with its square
 
 
 class Tree(NamedTuple):
@@ -22,20 +23,25 @@ class Tree(NamedTuple):
     depths: list[int]
     paths: list[list[int]]  # for each row, the node of each of its tokens
 
-    def inputs(self) -> dict[str, Tensor]:
-        """Keywords for the backbone."""
-        mask = torch.full((len(self.ids),) * 2, torch.finfo(torch.bfloat16).min)
-        for path in map(torch.tensor, self.paths):
-            mask[path[:, None], path] = 0.0
-        # An ancestor is always an earlier node.
-        mask = mask.where(
-            torch.ones_like(mask, dtype=torch.bool).tril(), torch.finfo(torch.bfloat16).min
+    def states(self, backbone: Any, rows: Sequence[Row]) -> Tensor:
+        """The last-layer states at the rows' target positions."""
+        spans = zip(rows, self.paths, strict=True)
+        wanted = torch.tensor(
+            [n for row, path in spans for n in path[row.start :][: len(row.targets)]]
         )
-        return {
-            "input_ids": torch.tensor([self.ids]),
-            "position_ids": torch.tensor([self.depths]),
-            "attention_mask": mask[None, None],
-        }
+        ids, hidden = torch.tensor(self.ids), torch.finfo(torch.bfloat16).min
+        related = torch.zeros(len(ids), len(ids), dtype=torch.bool)
+        for path in map(torch.tensor, self.paths):
+            related[path[:, None], path] = True
+        mask = torch.where(related.tril(), 0.0, hidden)  # an ancestor is always an earlier node
+        with pruning(backbone, torch.ones_like(ids, dtype=torch.bool), wanted, ids):
+            output = backbone(
+                input_ids=ids[None],
+                position_ids=torch.tensor([self.depths]),
+                attention_mask=mask[None, None],
+                use_cache=False,
+            )
+        return output.last_hidden_state[0].index_select(0, wanted)
 
 
 def can_pack(config: Any, device: torch.device) -> bool:

@@ -1,0 +1,88 @@
+"""Large linear layers that can skip tokens, and can leave their gradient to the optimizer."""
+
+from contextvars import ContextVar
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from jlt_nb.models.fast.memory import move_to_huge_pages, release_freed_memory
+from jlt_nb.models.fast.products import UPDATE_ROWS, product, suits_kernels
+
+MANY_WEIGHTS = 2**17
+
+
+class Factors(NamedTuple):
+    """A weight's gradient, which is `of_outputs.T @ inputs`, before it is multiplied out."""
+
+    of_outputs: Tensor  # [tokens, outputs]
+    inputs: Tensor  # [tokens, inputs]
+
+
+class Tokens(NamedTuple):
+    """Which tokens a layer computes, and whose result each token is then given."""
+
+    computed: Tensor  # [some]
+    source: Tensor  # [tokens]; an index into `computed`
+
+
+# During a backward pass, the weights named here collect `Factors` in place of a `grad`.
+deferred: ContextVar[dict[Tensor, list[Factors]] | None] = ContextVar("deferred", default=None)
+# During a forward pass, the layers named here compute only some tokens.
+pruned: ContextVar[dict[nn.Module, Tokens] | None] = ContextVar("pruned", default=None)
+
+
+def speed_up(network: nn.Module) -> None:
+    for layer in network.modules():
+        if (
+            type(layer) is nn.Linear
+            and layer.weight.is_cpu
+            and layer.weight.numel() >= MANY_WEIGHTS
+        ):
+            layer.__class__ = FastLinear
+    for weight in network.parameters():
+        if weight.is_cpu:
+            weight.data = weight.data.clone()  # or the checkpoint's file would stay mapped
+            move_to_huge_pages(weight)
+    release_freed_memory()
+
+
+class FastLinear(nn.Linear):
+    """The same function as `nn.Linear`."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not input.is_cpu or not input.numel():
+            return super().forward(input)
+        rows, tokens = input.reshape(-1, input.shape[-1]), (pruned.get() or {}).get(self)
+        if tokens:
+            rows = rows.index_select(0, tokens.computed)
+        if torch.is_autocast_enabled("cpu"):
+            rows = rows.to(torch.get_autocast_dtype("cpu"))
+        with torch.autocast("cpu", enabled=False):
+            output = _Linear.apply(rows, self.weight, self.bias)
+        if tokens:
+            output = output.index_select(0, tokens.source)
+        return output.view(*input.shape[:-1], -1)
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, rows: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        context.weight, cast = weight, weight.to(rows.dtype)
+        context.save_for_backward(rows, cast)
+        output = product(rows, cast)
+        return output if bias is None else output.add_(bias)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        (rows, cast), (of_outputs,) = context.saved_tensors, gradients
+        for_rows, for_weight, for_bias = context.needs_input_grad
+        can_wait = len(rows) <= UPDATE_ROWS and suits_kernels(context.weight)
+        waiting = (deferred.get() or {}).get(context.weight) if can_wait else None
+        if for_weight and waiting is not None:
+            waiting.append(Factors(of_outputs, rows))
+        return (
+            product(of_outputs, cast.T) if for_rows else None,
+            product(of_outputs.T, rows.T) if for_weight and waiting is None else None,
+            of_outputs.sum(dim=0) if for_bias else None,
+        )

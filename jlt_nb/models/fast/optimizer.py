@@ -1,0 +1,119 @@
+"""AdamW that moves as little through memory as it can, which is what a step costs on a CPU."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.optim.adamw import adamw
+
+from jlt_nb.models.fast.linear import Factors, deferred
+from jlt_nb.models.fast.memory import move_to_huge_pages, release_freed_memory
+from jlt_nb.models.fast.products import adamw_step
+
+MOMENTS = ("exp_avg", "exp_avg_sq")
+
+
+class AdamW(torch.optim.AdamW):
+    """Fused AdamW, with torch's own state, and two shortcuts.
+
+    After `backward`, a large linear layer's gradient is used as it is multiplied out, and so is
+    never stored. And a parameter with a sparse gradient skips the rows of tokens that have
+    never occurred: their moments are zero, so their whole update is decay, applied in arrears.
+    """
+
+    DECAY_EVERY = 32
+    RELEASE_EVERY = 64  # batches differ in size, so the blocks that they free pile up unused
+
+    def __init__(self, groups: Iterable[Any], **options: Any) -> None:
+        super().__init__(groups, fused=True, **options)
+        self._factors: dict[Tensor, list[Factors]] = {}
+        self._steps = 0
+
+    def backward(self, loss: Tensor) -> None:
+        """`loss.backward()`, for when only `step` will read the gradients. A hook might too."""
+        watched = self._optimizer_step_pre_hooks or "step" in vars(self)
+        self._factors = {
+            weight: []
+            for group in ([] if watched else self.param_groups)
+            for weight in group["params"]
+            if not (weight._backward_hooks or weight._post_accumulate_grad_hooks)
+        }
+        previous = deferred.set(self._factors)
+        try:
+            loss.backward()
+        finally:
+            deferred.reset(previous)
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            for weight in group["params"]:
+                if factors := self._factors.pop(weight, None):
+                    self._step_factors(weight, factors, group)
+                    weight.grad = None
+                elif weight.grad is not None and weight.grad.is_sparse:
+                    self._step_rows(weight, weight.grad.coalesce(), group)
+                    weight.grad = None
+                elif weight.grad is not None and "rows" in self.state[weight]:
+                    self._cover_all_rows(weight)
+        super().step()
+        self._steps += 1
+        if self._steps % self.RELEASE_EVERY == 0:
+            release_freed_memory()
+
+    def _step_factors(self, weight: Tensor, factors: list[Factors], group: dict[str, Any]) -> None:
+        state = self.state[weight]
+        if not state:
+            state |= {"step": torch.tensor(0.0)} | {m: torch.zeros_like(weight) for m in MOMENTS}
+        for tensor in (weight, *(state[moment] for moment in MOMENTS)):
+            move_to_huge_pages(tensor)
+        state["step"] += 1
+        of_outputs, inputs = (torch.cat(p) if p[1:] else p[0] for p in zip(*factors, strict=True))
+        adamw_step(weight, of_outputs, inputs, state, group)
+
+    def _cover_all_rows(self, weight: Tensor) -> None:
+        """For a run that began on a CPU and resumes on a GPU."""
+        state = self.state[weight]
+        rows = state.pop("rows")
+        for moment in MOMENTS:
+            state[moment] = torch.zeros_like(weight).index_copy_(0, rows, state[moment])
+
+    def _step_rows(self, weight: Tensor, gradient: Tensor, group: dict[str, Any]) -> None:
+        state, tokens = self.state[weight], gradient.indices()[0]
+        if not state:
+            empty = weight.new_zeros(0, weight.shape[1])
+            state.update(step=torch.tensor(0.0), rows=tokens[:0], exp_avg=empty, exp_avg_sq=empty)
+        if "rows" not in state:  # the run began on a GPU
+            state["rows"] = torch.arange(len(weight))
+        new = tokens[~torch.isin(tokens, state["rows"])]
+        if len(new):
+            state["rows"] = torch.cat([state["rows"], new])
+            for moment in MOMENTS:
+                state[moment] = nn.functional.pad(state[moment], (0, 0, 0, len(new)))
+        rows = state["rows"]
+        place = torch.empty(len(weight), dtype=torch.long)
+        place[rows] = torch.arange(len(rows))
+        used = weight.index_select(0, rows)
+        dense = torch.zeros_like(used).index_copy_(0, place[tokens], gradient.values())
+        adamw(
+            [used],
+            [dense],
+            [state["exp_avg"]],
+            [state["exp_avg_sq"]],
+            [],
+            [state["step"]],
+            fused=True,
+            amsgrad=False,
+            maximize=False,
+            eps=group["eps"],
+            lr=group["lr"],
+            beta1=group["betas"][0],
+            beta2=group["betas"][1],
+            weight_decay=group["weight_decay"],
+        )
+        if state["step"] % self.DECAY_EVERY == 0:
+            decay = float(np.float32(1 - group["lr"] * group["weight_decay"]))
+            weight.mul_(decay**self.DECAY_EVERY)
+        weight.index_copy_(0, rows, used)
