@@ -17,11 +17,15 @@ HERE = Path(__file__).parent
 TASKS = 15  # of the stream over which JLT's heads are counted
 
 
-def measured(*words: object, check: bool = True) -> dict[str, float]:
+def measured(
+    *words: object, check: bool = True, env: dict[str, str] | None = None
+) -> dict[str, float]:
     """What a Python command prints as JSON, its wall time, and the peak memory of its processes."""
     start, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        process = psutil.Popen([sys.executable, *map(str, words)], stdout=output, stderr=errors)
+        process = psutil.Popen(
+            [sys.executable, *map(str, words)], stdout=output, stderr=errors, env=env
+        )
         while process.poll() is None:
             with suppress(psutil.Error, subprocess.TimeoutExpired):
                 peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children())))

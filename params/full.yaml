@@ -1,0 +1,17 @@
+# Whole benchmarks at the paper's protocol, with one seed, measured as the paper_* studies are.
+# The runs are in the order in which they are worth having. docs/speed.md gives their cost.
+settings:
+  dataset: banking77
+  probe: published
+  clustering: [kmeans, gmm, spectral, agglomerative, deep]
+  gmm_dims: null
+  jlt: []
+grid:
+  - {backbone: pythia-70m-deduped, jlt: &all [per_task, current, seen, replay, anchored]}
+  - {backbone: roberta-base, method: er}
+  - {backbone: pythia-410m-deduped, jlt: *all}
+  - {backbone: minilm, jlt: *all}
+  - {backbone: minilm, method: [er, derpp]}
+  - {backbone: minilm, method: clser, method_options: {evaluate: working}}
+  - {backbone: pythia-70m-deduped, method: lamol_kd, jlt: *all}
+  - {backbone: pythia-70m-deduped, dataset: clinc150, jlt: *all}
