@@ -1,6 +1,9 @@
 """Stored runs with invented scores whose transfer is known, for testing reports."""
 
+import itertools
+
 import numpy as np
+import yaml
 
 from jlt_nb.catalogue import known_kind
 from jlt_nb.settings import Settings
@@ -18,7 +21,7 @@ STAGES = {
 }
 
 
-def invent(results, noise=0.0, **values):
+def invent(results, noise=0.0, snapshots=False, n_tasks=TASKS, **values):
     settings = Settings.of(**{"dataset": "clinc150"} | values)
     rng = np.random.default_rng(int(settings.identity(), 16))
     folder = RunFolder.find(results, settings.name(), settings.identity())
@@ -27,14 +30,13 @@ def invent(results, noise=0.0, **values):
             *measure, trained, tested, stages[np.sign(trained - tested) + 1] + noise * rng.normal()
         )
         for measure, stages in STAGES.items()
-        for trained in range(TASKS + 1)
-        for tested in range(1, TASKS + 1)
+        for trained in range(n_tasks + 1)
+        for tested in range(1, n_tasks + 1)
     )
-    labels = np.repeat(np.arange(TASKS), 6)
-    for trained in range(TASKS + 1):
-        folder.write_features(
-            trained, "test", Features(rng.normal(size=(24, 5)) + labels[:, None], labels, labels)
-        )
+    labels = np.repeat(np.arange(n_tasks), 6)
+    for trained in range(n_tasks + 1) if snapshots else ():
+        places = rng.normal(size=(len(labels), 5)) + labels[:, None]
+        folder.write_features(trained, "test", Features(places, labels, labels))
     data = {
         "hash": settings.dataset,
         "source": "invented",
@@ -43,7 +45,7 @@ def invent(results, noise=0.0, **values):
         "test": 24,
         "whole": {"classes": 4, "train": 8, "test": 24},
         "classes": list("abcd"),
-        "tasks": [[c] for c in "abcd"],
+        "tasks": [[str(task)] for task in range(n_tasks)],
     }
     size = {"pythia-70m": 7e7, "pythia-160m": 1.6e8}.get(settings.backbone, 4e8)
     model = {"kind": known_kind(settings.backbone) or "encoder", "parameters": size}
@@ -57,3 +59,12 @@ def invent(results, noise=0.0, **values):
         )
     )
     return folder
+
+
+def invent_study(folder, grid, **keys):
+    """Write `s.yaml` in a folder, and a noisy run for each of its entries."""
+    for block in grid:
+        for values in itertools.product(*block.values()):
+            invent(folder / "results/s", noise=4, **dict(zip(block, values, strict=True)))
+    content = {"settings": {"dataset": "clinc150"}, "grid": grid, **keys}
+    (folder / "s.yaml").write_text(yaml.safe_dump(content))

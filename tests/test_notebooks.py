@@ -24,7 +24,7 @@ def study(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for block in GRID:
         for values in itertools.product(*block.values()):
-            invent("results/s", noise=2, **dict(zip(block, values, strict=True)))
+            invent("results/s", noise=2, snapshots=True, **dict(zip(block, values, strict=True)))
     (tmp_path / "s.yaml").write_text(
         yaml.safe_dump({"settings": {"dataset": "clinc150"}, "grid": GRID})
     )
