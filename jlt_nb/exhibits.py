@@ -6,10 +6,9 @@ from typing import Any
 
 from jlt_nb.batch import usable_cpus
 from jlt_nb.errors import UserError, unknown
-from jlt_nb.notebooks import Kernels, available, declared
+from jlt_nb.notebooks import COMMON, DRAWING, Kernels, available, declared, short_name
 from jlt_nb.study import Study
 
-COMMON = ("study", "results", "figures", "overrides")
 MOST_KERNELS = 4  # at once; a cluster's login node is shared
 
 
@@ -23,7 +22,7 @@ def exhibit_notebook(name: str) -> Path:
 
 def _exhibits() -> dict[str, Path]:
     return {
-        "_".join(name.split("_")[:2]): path
+        short_name(name): path
         for name, path in available().items()
         if name.startswith(("figure_", "table_", "claims"))
     }
@@ -57,17 +56,21 @@ def draw(study: Study, notebooks: dict[Path, dict[str, Any]], common: dict[str, 
     kernels, failed = Kernels(), 0
     pool = ThreadPoolExecutor(min(usable_cpus(), MOST_KERNELS))
 
-    def execute(notebook: Path) -> None:
-        output = study.figures / "notebooks" / notebook.name
-        kernels.execute(notebook, output, common | notebooks[notebook], {})
+    def exports(notebook: Path) -> set[tuple[str, int]]:
+        files = study.figures.glob(f"{notebook.stem}.*")
+        return {(file.suffix, file.stat().st_mtime_ns) for file in files}
+
+    def execute(notebook: Path) -> str:
+        output, before = study.figures / "notebooks" / notebook.name, exports(notebook)
+        kernels.execute(notebook, output, common | notebooks[notebook], {DRAWING: "1"})
+        made = " ".join(sorted(suffix for suffix, _ in exports(notebook) - before))
+        left = "; the files of that name are from earlier ones" if before else ""
+        return made or f"nothing to show in these results{left}"
 
     try:
         for notebook, future in [(path, pool.submit(execute, path)) for path in notebooks]:
             try:
-                future.result()
-                exports = sorted(file.suffix for file in study.figures.glob(f"{notebook.stem}.*"))
-                made = " ".join(exports) or "nothing to show in these results"
-                print(f"{study.figures / notebook.stem}: {made}", flush=True)
+                print(f"{study.figures / notebook.stem}: {future.result()}", flush=True)
             except UserError as error:
                 failed += 1
                 print(f"{notebook.stem} failed: {error}", flush=True)

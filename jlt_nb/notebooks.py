@@ -6,6 +6,9 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterable
+from contextlib import suppress
+from difflib import get_close_matches
+from numbers import Number
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +16,10 @@ from jlt_nb.errors import UserError, unknown
 from jlt_nb.settings import Settings
 
 MAX_SOCKET_PATH = 90  # bytes; the system allows about 100
+COMMON = ("study", "results", "figures", "overrides")  # the parameters of every exhibit
+DRAWING = "JLT_DRAWING_A_STUDY"  # set in the kernels of `jlt-nb figures`
+# What other libraries call some of our parameters.
+SYNONYMS = {"learning_rate": "lr", "model": "backbone", "model_name": "backbone"}
 
 
 def bundled(name: str) -> Path:
@@ -28,43 +35,129 @@ def available() -> dict[str, Path]:
     return {path.stem: path for folder in folders for path in sorted(folder.glob("*.ipynb"))}
 
 
-def declared(notebook: Path) -> list[str]:
-    """The names that a notebook's parameters cell assigns."""
+def short_name(name: str) -> str:
+    """`figure_02` for `figure_02_bwt_fwt_cil`."""
+    return "_".join(name.split("_")[:2])
+
+
+def code_cells(notebook: Path) -> list[Any]:
     import nbformat
 
-    cells = nbformat.read(notebook, as_version=4).cells
-    tagged = (cell for cell in cells if "parameters" in cell.metadata.get("tags", ()))
+    return [cell for cell in nbformat.read(notebook, 4).cells if cell.cell_type == "code"]
+
+
+def declared(notebook: Path) -> list[str]:
+    """The names that a notebook's parameters cell assigns.
+
+    papermill's `inspect_notebook` would drop a line that has a second `=`, even in a comment.
+    """
+    tagged = (c for c in code_cells(notebook) if "parameters" in c.metadata.get("tags", ()))
     return [name for cell in tagged for name in _assigned(cell.source)]
 
 
-def check_parameters(namespace: dict[str, Any], known: Iterable[str] | None = None) -> None:
-    """Call with a notebook's `globals()`. Refuses a parameter that the notebook does not declare.
+def drawing_a_study() -> bool:
+    return DRAWING in os.environ
+
+
+def injected(namespace: dict[str, Any] | None = None) -> int:
+    """The number of the cell of parameters that papermill added in this kernel, or 0.
+
+    It follows the notebook's own parameters, and comes before any cell reads them. A person's
+    cell may start with the same comment, but their editor sends an id with each cell.
+    """
+    from IPython import get_ipython
+
+    shell = get_ipython()
+    if "cellId" in getattr(shell, "parent_header", {}).get("metadata", {}):
+        return 0
+    cells = (namespace or getattr(shell, "user_ns", {})).get("In", ())
+    for number, cell in enumerate(cells):
+        if number and cell.startswith("# Parameters\n") and _assigned(cells[number - 1]):
+            return number
+        if "globals()" in cell:
+            break
+    return 0
+
+
+def check_parameters(namespace: dict[str, Any], known: Iterable[str] = ()) -> None:
+    """Call with a notebook's `globals()`. Refuses a misspelt parameter, injected or typed.
 
     papermill only warns about one. Jupyter starts a kernel in the notebook's folder, so when
     nothing was injected this also steps up from `notebooks`, to where paths are relative to.
     """
-    cells = [cell for cell in namespace.get("In", ()) if cell]
-    injected = [i for i, cell in enumerate(cells) if cell.startswith("# Parameters\n")]
-    if not injected:
-        if Path.cwd().name == "notebooks" and Path("../params").is_dir():
-            os.chdir("..")
-        return
-    known = list(known or _assigned(cells[injected[-1] - 1]))
-    for name in _assigned(cells[injected[-1]]):
-        if name not in known:
-            raise unknown("parameter", name, known)
+    known, added = list(known), injected(namespace)
+    for name in _typed(namespace, known).keys() - known:
+        if close := get_close_matches(SYNONYMS.get(name, name.lower()), known, 1, cutoff=0.75):
+            raise UserError(
+                f"Unknown parameter {name!r}. Did you mean {close[0]!r}? "
+                "If it is a variable of your own, set it in another cell."
+            )
+    if added:
+        known += _assigned(namespace["In"][added - 1])
+        for name in _assigned(namespace["In"][added]).keys() - known:
+            raise unknown("parameter", name, dict.fromkeys(known))
+    elif Path.cwd().name == "notebooks" and Path("../params").is_dir():
+        os.chdir("..")
 
 
 def run_parameters(namespace: dict[str, Any]) -> dict[str, Any]:
-    """The run notebook's parameters, as keywords for `Run`."""
+    """The run notebook's parameters, as keywords for `Run`. Prints those in force."""
     names = ["results", *Settings.model_fields]
     check_parameters(namespace, names)
-    return {name: namespace[name] for name in names if name in namespace}
+    values = {name: namespace[name] for name in names if name in namespace}
+    for name, value in values.items():
+        if name not in ("dataset", "method") and not _plain(value, text=name == "results"):
+            raise reused(name, value)
+    typed = _typed(namespace, names)
+    if ignored := sorted(typed.keys() - names):
+        print(f"Not settings, so the run ignores them: {', '.join(ignored)}.")
+    if added := injected(namespace):
+        typed |= _assigned(namespace["In"][added])
+    shown = {name: value for name, value in values.items() if _plain(value)}
+    for name, value in shown.items():
+        if typed.get(name, ...) not in (..., value):
+            print(f"Another cell has changed {name} from {typed[name]!r} to {value!r}.")
+    said = ", ".join(f"{name}={value!r}" for name, value in shown.items() if value is not None)
+    print(f"In force: {said}")
+    return values
 
 
-def _assigned(source: str) -> list[str]:
-    nodes = ast.walk(ast.parse(source))
-    return [n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
+def reused(name: str, value: Any) -> UserError:
+    """The error for a parameter that a later cell has used as a variable."""
+    return UserError(
+        f"The parameter `{name}` now holds a {type(value).__name__}. If another cell has used "
+        "that name, give its variable another, and run the parameters cell again."
+    )
+
+
+def _plain(value: Any, text: bool = False) -> bool:
+    if isinstance(value, list | tuple) and not text:
+        return all(map(_plain, value))
+    return isinstance(value, str | os.PathLike | None) or (
+        isinstance(value, Number | dict) and not text
+    )
+
+
+def _typed(namespace: dict[str, Any], known: list[str]) -> dict[str, Any]:
+    """The parameters cell as it was last run: the latest cell to assign most of the known names."""
+    cells = namespace.get("In", ())[: injected(namespace) or None]
+    found = (_assigned(cell) for cell in reversed(cells))
+    return next((own for own in found if 2 * len(own.keys() & known) > len(known)), {})
+
+
+def _assigned(source: str) -> dict[str, Any]:
+    """The names that a cell assigns, each with its value if that is a literal, or else `...`."""
+    values: dict[str, Any] = {}
+    with suppress(SyntaxError):
+        for line in ast.parse(source).body:
+            if isinstance(line, ast.Assign | ast.AnnAssign):
+                names = (n for n in ast.walk(line) if isinstance(n, ast.Name))
+                own = [name.id for name in names if isinstance(name.ctx, ast.Store)]
+                values |= dict.fromkeys(own, ...)
+                with suppress(ValueError, TypeError):
+                    (name,) = own
+                    values[name] = ast.literal_eval(line.value or "")
+    return values
 
 
 class Kernels:
@@ -91,10 +184,16 @@ class Kernels:
             output.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory() as sockets:
                 papermill.execute_notebook(
-                    *paths, parameters, kernel_name="python3", progress_bar=False,
-                    kernel_manager_class=self._manager_class(env, sockets), start_timeout=300,
-                    shutdown_kernel="immediate", store_widget_state=False,
-                )  # fmt: skip
+                    *paths,
+                    parameters,
+                    kernel_name="python3",
+                    language="python",
+                    progress_bar=False,
+                    kernel_manager_class=self._manager_class(env, sockets),
+                    start_timeout=300,
+                    shutdown_kernel="immediate",
+                    store_widget_state=False,
+                )
         except papermill.PapermillExecutionError as error:
             kind = "" if error.ename == "UserError" else f"{error.ename}: "
             raise UserError(f"{kind}{error.evalue}") from None

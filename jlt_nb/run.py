@@ -71,7 +71,9 @@ class Run(RunView):
         """The rows of scores.csv, as far as they are measured."""
         import pandas as pd
 
-        return pd.DataFrame(self._ledger.scores, columns=Score._fields)
+        unopened = self._measured < 0 and self.record.status == "finished"
+        scores = self._ledger.stored_scores() if unopened else self._ledger.scores
+        return pd.DataFrame(scores, columns=Score._fields)
 
     def learn(self, task: Task) -> None:
         """Train on the next task. The previous one is measured first, if it has not been."""
@@ -158,9 +160,10 @@ class Run(RunView):
         if self._ledger.superseded:
             raise UserError("A newer Run with the same settings has taken over. Use that one.")
         if self._stopped:
+            then = "resumes after the last finished task" if self.folder else "starts from task 1"
             raise UserError(
-                f"This run stopped part-way ({self._stopped}). Make a new Run: "
-                "with `results`, it resumes after the last finished task."
+                f"This run stopped part-way ({self._stopped}). Make a new Run, which {then}. "
+                "In a notebook, run the cell with `run = Run(...)` again, and then those below it."
             )
 
     @contextmanager

@@ -3,6 +3,7 @@
 from collections import Counter
 from statistics import mean
 
+from jlt_nb.report.labels import told_apart
 from jlt_nb.settings import Settings
 from jlt_nb.store import Record
 from jlt_nb.study import Study, run_status
@@ -12,8 +13,9 @@ STATUSES = ("finished", "partial", "failed", "pending")
 
 def status_text(study: Study) -> str:
     runs = [(settings, stored and stored.record) for settings, stored in study.stored()]
+    names = told_apart([(settings.name(), settings.stored()) for settings, _ in runs])
     lines = []
-    for settings, record in runs:
+    for name, (settings, record) in zip(names, runs, strict=True):
         status, detail = run_status(settings, record), ""
         if record and status == "failed":
             detail = ": " + (record.error or "").partition("\n")[0]
@@ -21,7 +23,7 @@ def status_text(study: Study) -> str:
             detail = f": lacks {', '.join(sorted(settings.measures() - set(record.measures)))}"
         elif record and status == "partial":
             detail = f": {record.trained} of {len(record.data.get('tasks', ()))} tasks"
-        lines.append(f"{status:9}{settings.name()}{detail}")
+        lines.append(f"{status:9}{name}{detail}")
     counts = Counter(run_status(*run) for run in runs)
     lines.append(", ".join(f"{counts[status]} {status}" for status in STATUSES))
     if counts["finished"] < len(runs):

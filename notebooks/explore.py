@@ -3,45 +3,42 @@
 #   jupytext:
 #     cell_metadata_filter: tags,-all
 #     formats: ipynb,py:percent
-#     notebook_metadata_filter: kernelspec,jupytext,-jupytext.text_representation.jupytext_version
+#     notebook_metadata_filter: jupytext,-kernelspec,-jupytext.text_representation.jupytext_version
 #     text_representation:
 #       extension: .py
 #       format_name: percent
 #       format_version: '1.3'
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
 # ---
 
 # %% [markdown]
 # # Explore results
 #
-# Choose a run, a level, an algorithm and a score, and slide through the tasks. The matrix is on
-# the left, and a UMAP of the test features on the right. Each UMAP starts from the one before, so
-# points move only as the features do. Choose a second run to compare.
-#
-# The controls need a live kernel (`make lab`). In batch or on GitHub this shows one static
-# picture.
+# Look at any stored run's matrix of scores, or at two side by side. The controls need a live
+# kernel (`make lab`). In batch or on GitHub this shows one static picture.
 
 # %% tags=["parameters"]
-results = "results/demo"
+results = "results/cpu"  # the shipped runs; `make demo` makes results/demo
 
 # %%
+from jlt_nb import report
 from jlt_nb.notebooks import check_parameters
-from jlt_nb.report.results import read_results
-from jlt_nb.report.widgets import Explorer
 
 # %% [markdown]
-# Any results folder will do. The UMAPs need its snapshots.
+# Any results folder will do. This counts its runs.
 
 # %%
-check_parameters(globals())
-stored = read_results(None, results)
+check_parameters(globals(), ["results"])
+stored = report.read_results(None, results)
 stored
 
 # %% [markdown]
-# The first picture takes a while, as UMAP compiles.
+# Narrow the runs with the first four controls, and choose a `run`. Choose a second under
+# `compare`: it stays while you change the filters, and a table lists the settings in which the two
+# differ. Every matrix is on one scale, from 0 to 100.
+#
+# Where a run has kept its snapshots, a UMAP of its test features follows the slider. Each UMAP
+# starts from the one before, so points move only as the features do. The first takes a while, as
+# UMAP compiles. The shipped runs have no snapshots; those of `make demo` do.
 
 # %%
-Explorer(stored)
+report.Explorer(stored)

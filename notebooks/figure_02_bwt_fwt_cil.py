@@ -3,15 +3,11 @@
 #   jupytext:
 #     cell_metadata_filter: tags,-all
 #     formats: ipynb,py:percent
-#     notebook_metadata_filter: kernelspec,jupytext,-jupytext.text_representation.jupytext_version
+#     notebook_metadata_filter: jupytext,-kernelspec,-jupytext.text_representation.jupytext_version
 #     text_representation:
 #       extension: .py
 #       format_name: percent
 #       format_version: '1.3'
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
 # ---
 
 # %% [markdown]
@@ -19,6 +15,10 @@
 #
 # Where does a model forget: in its head or in its backbone? Needs CIL runs with the probe and a
 # clustering.
+#
+# Backward transfer (BWT) is the change on a task between learning it and the end. Forward transfer
+# (FWT) is the gain on a task from learning it. In class-incremental learning (CIL) the model is
+# not told which task a text is from.
 
 # %% tags=["parameters"]
 study = "params/cpu.yaml"  # or None, for every run in `results`
@@ -26,37 +26,93 @@ results = None  # these two folders default to the study's
 figures = None
 overrides = {}  # as given to `jlt-nb run`
 
-algorithm = "spectral"
-score = "acc"
+# None takes the study's choice, or else the default in the cell that reads the study.
+algorithm = None  # kmeans, gmm, spectral, agglomerative or deep
+score = None  # acc, ari or nmi
 
 # %%
-from jlt_nb.notebooks import check_parameters
-from jlt_nb.report.results import read_results
-from jlt_nb.report.scatters import levels_scatter
+import seaborn as sns
+
+from jlt_nb import report
 
 # %% [markdown]
-# The stored runs. No model or data is loaded.
+# Read the study's stored scores, and count its runs. No model or data is loaded.
 
 # %%
-check_parameters(globals())
-stored = read_results(study, results, figures, overrides)
+stored, chosen = report.start("figure_02_bwt_fwt_cil", globals(), algorithm="spectral", score="acc")
+scenario, kinds = "cil", ["encoder", "decoder"]
+print(chosen)
 stored
 
 # %% [markdown]
-# Make the exhibit and export it.
+# One row for each run and level. An *arm* is a method, with any settings that set it apart from
+# its namesakes. Joint, SEQ* and KLDA are left out, as their backbone does not change from task to
+# task. To drop a dataset, filter `runs` here.
 
 # %%
-exhibit = levels_scatter(
-    stored, scenario="cil", kinds=["encoder", "decoder"], algorithm=algorithm, score=score
-)
-exhibit.export(stored.figures / "figure_02_bwt_fwt_cil")
+runs = stored.levels(chosen.algorithm, chosen.score, scenario=scenario)
+runs = runs[runs["kind"].isin(kinds)].dropna(subset=["BWT", "FWT"])
+stored.need(runs, f"{scenario.upper()} runs of {' or '.join(kinds)}s")
+runs[["backbone", "arm", "dataset", "seed", "level", "BWT", "FWT"]].round(1)
 
 # %% [markdown]
-# **The paper** reports that under Base the classifier's BWT is near -90 and its FWT above 80. The
-# backbone's BWT is about -20 for decoders and smaller for encoders, and the probe stays near the
-# origin.
-#
-# Ours follows, with its reading, its scale and anything missing.
+# A point is one backbone, method and dataset at one level, averaged over seeds.
 
 # %%
+points = report.over_seeds(runs)
+points[["backbone", "arm", "dataset", "level", "BWT", "FWT", "seeds"]].round(1)
+
+# %% [markdown]
+# The middle of each cloud of points.
+
+# %%
+means = points.groupby(["kind", "level"])[["BWT", "FWT"]].mean()
+means.round(1)
+
+# %% [markdown]
+# A panel for each kind of backbone. To colour by method, set `hue` to `"arm"`.
+
+# %%
+hue = "level"
+look = {"hue": hue, "palette": report.colours(points[hue]), "style": "level", "alpha": 0.85}
+present = [kind for kind in kinds if kind in set(points["kind"])]
+with report.styled():
+    figure = report.picture(2.4, report.WIDTH * (1 if len(present) > 1 else 0.62))
+    panels = figure.subplots(1, len(present), sharex=True, sharey=True, squeeze=False)[0]
+    for axes, kind, letter in zip(panels, present, "ab", strict=False):
+        own = points[points["kind"] == kind]
+        sns.scatterplot(own, x="BWT", y="FWT", markers=report.MARKERS, ax=axes, **look)
+        for line in (axes.axhline, axes.axvline):
+            line(0, color="0.8", linewidth=0.5, zorder=0)
+        axes.set_title(f"({letter}) {kind}s" if len(present) > 1 else f"{kind}s")
+    report.one_legend(figure, report.level_titles(points))
+figure
+
+# %% [markdown]
+# **The paper** reports that under Base the classifier's BWT is near −90 and its FWT above 80. The
+# backbone's BWT is about −20 for decoders and smaller for encoders, and the probe stays near the
+# origin.
+
+# %%
+seen = [
+    f"{kind}s' {level} {report.number(bwt)} and {report.number(fwt)}"
+    for (kind, level), (bwt, fwt) in means.iterrows()
+]
+absent = [f"{kind}s" for kind in kinds if kind not in present]
+exhibit = report.Exhibit(
+    f"BWT against FWT in {scenario.upper()}, in points of score. One point for each backbone, "
+    "method and dataset, averaged over seeds.",
+    points[["backbone", "arm", "dataset", "scenario", *report.MEASURE, "BWT", "FWT", "seeds"]],
+    figure,
+    reading=f"Mean BWT and FWT: {'; '.join(seen)}.",
+    scale=stored.scale(runs),
+    missing=stored.missing(scenario=scenario) + absent + report.absent_levels(points),
+)
+
+# %% [markdown]
+# Export it. With the study's parameters and unedited cells, these are the files that `jlt-nb
+# figures` writes. Anything else goes to `drafts`, under a name of its own.
+
+# %%
+chosen.export(exhibit)
 exhibit

@@ -3,22 +3,22 @@
 #   jupytext:
 #     cell_metadata_filter: tags,-all
 #     formats: ipynb,py:percent
-#     notebook_metadata_filter: kernelspec,jupytext,-jupytext.text_representation.jupytext_version
+#     notebook_metadata_filter: jupytext,-kernelspec,-jupytext.text_representation.jupytext_version
 #     text_representation:
 #       extension: .py
 #       format_name: percent
 #       format_version: '1.3'
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
 # ---
 
 # %% [markdown]
 # # Figure 6: BWT against FWT for one encoder in TIL
 #
-# Does a method that gains more also lose more? Needs TIL runs of one backbone, with at least
-# three combinations of method and dataset for a correlation.
+# Does a method that gains more also lose more? Needs TIL runs of one backbone, with at least three
+# combinations of method and dataset for a correlation.
+#
+# Backward transfer (BWT) is the change on a task between learning it and the end. Forward transfer
+# (FWT) is the gain on a task from learning it. In task-incremental learning (TIL) the model is
+# told which task a text is from.
 
 # %% tags=["parameters"]
 study = "params/cpu.yaml"  # or None, for every run in `results`
@@ -26,42 +26,107 @@ results = None  # these two folders default to the study's
 figures = None
 overrides = {}  # as given to `jlt-nb run`
 
-backbone = None  # roberta-base if it has runs, or else the encoder with the most
-algorithm = "spectral"
-score = "acc"
+# None takes the study's choice, or else the default in the cell that reads the study.
+backbone = None
+algorithm = None  # kmeans, gmm, spectral, agglomerative or deep
+score = None  # acc, ari or nmi
 
 # %%
-from jlt_nb.notebooks import check_parameters
-from jlt_nb.report.results import read_results
-from jlt_nb.report.scatters import correlation_scatter
+import pandas as pd
+import seaborn as sns
+
+from jlt_nb import report
 
 # %% [markdown]
-# The stored runs. No model or data is loaded.
+# Read the study's stored scores, and count its runs. No model or data is loaded.
 
 # %%
-check_parameters(globals())
-stored = read_results(study, results, figures, overrides)
+stored, chosen = report.start(
+    "figure_06_correlation_encoder_til", globals(), backbone=None, algorithm="spectral", score="acc"
+)
+scenario, paper = "til", "roberta-base"
+print(chosen)
 stored
 
 # %% [markdown]
-# Make the exhibit and export it.
+# One row for each run and level. If no backbone is chosen, take the paper's, or failing that the
+# encoder with the most runs. An *arm* is a method, with any settings that set it apart from its
+# namesakes. Joint, SEQ* and KLDA are left out, as their backbone does not change from task to
+# task. To drop a dataset, filter `runs` here.
 
 # %%
-exhibit = correlation_scatter(
-    stored,
-    scenario="til",
-    backbone=backbone,
-    algorithm=algorithm,
-    score=score,
-    paper="roberta-base",
-)
-exhibit.export(stored.figures / "figure_06_correlation_encoder_til")
+shown = chosen.backbone or stored.nearest_to(paper, scenario=scenario)
+runs = stored.levels(chosen.algorithm, chosen.score, scenario=scenario, backbone=shown)
+runs = runs.dropna(subset=["BWT", "FWT"])
+stored.need(runs, f"{scenario.upper()} runs of {shown}")
+runs[["backbone", "arm", "dataset", "seed", "level", "BWT", "FWT"]].round(1)
 
 # %% [markdown]
-# **The paper** shows roberta-base, and reports a correlation of -0.4 to -0.9 at the backbone,
-# stronger than at the other levels.
-#
-# Ours follows, with its reading, its scale and anything missing.
+# A point is one method on one dataset, averaged over seeds.
 
 # %%
+points = report.over_seeds(runs)
+points.pivot(index=["arm", "dataset"], columns="level", values=["BWT", "FWT"]).round(1)
+
+# %% [markdown]
+# Pearson's r over the points at each level, beside the one that the paper prints for its backbone.
+
+# %%
+titles = report.level_titles(points)
+r = points.groupby(report.MEASURE).apply(lambda own: report.correlation(own["BWT"], own["FWT"]))
+printed = report.paper_table(1 if scenario == "cil" else 6).set_index(report.MEASURE)
+printed = printed.loc[printed["backbone"] == paper, "correlation"]
+r = r.to_frame("ours").assign(papers=printed).droplevel(["variant", "score"]).loc[list(titles)]
+r.round(2)
+
+# %% [markdown]
+# A panel for each level, with the least-squares line. To colour by method, set `hue` to `"arm"`.
+# For another line, give `regplot` an option such as `order=2`.
+
+# %%
+hue = "level"
+look = {"hue": hue, "palette": report.colours(points[hue]), "legend": hue != "level"}
+line = {"scatter": False, "ci": None, "color": "0.5", "line_kws": {"linewidth": 0.8, "zorder": 0}}
+with report.styled():
+    figure = report.picture(1.95, report.WIDTH * len(titles) / 3)
+    for axes, level in zip(figure.subplots(1, len(titles), squeeze=False)[0], titles, strict=True):
+        own = points[points["level"] == level]
+        sns.scatterplot(own, x="BWT", y="FWT", marker=report.MARKERS[level], ax=axes, **look)
+        if pd.notna(r["ours"][level]):
+            sns.regplot(own, x="BWT", y="FWT", ax=axes, **line)
+        axes.set_title(
+            f"{titles[level]}\nr = {report.number(r['ours'][level], 2)} (n = {len(own)})"
+        )
+    report.one_legend(figure)
+figure
+
+# %% [markdown]
+# **The paper** shows roberta-base, and reports a correlation of −0.4 to −0.9 at the backbone,
+# stronger than at the other levels.
+
+# %%
+seen = [
+    f"{level} {report.number(ours, 2)}"
+    + (f" (the paper's {paper}: {report.number(papers, 2)})" if pd.notna(papers) else "")
+    for level, (ours, papers) in r.iterrows()
+]
+exhibit = report.Exhibit(
+    f"BWT against FWT for {stored.title(shown)} in {scenario.upper()}, with Pearson's r. "
+    "One point for each method and dataset, averaged over seeds."
+    + ("" if shown == paper else f" The paper's figure shows {paper} instead."),
+    points[["backbone", "arm", "dataset", "scenario", *report.MEASURE, "BWT", "FWT", "seeds"]],
+    figure,
+    reading=f"Pearson's r: {', '.join(seen)}. It needs {report.MIN_POINTS} points that vary. "
+    "BWT and FWT share the matrix's diagonal, so noise alone makes r negative. The claims "
+    "notebook allows for that.",
+    scale=stored.scale(runs),
+    missing=stored.missing(scenario=scenario, backbone=shown) + report.absent_levels(points),
+)
+
+# %% [markdown]
+# Export it. With the study's parameters and unedited cells, these are the files that `jlt-nb
+# figures` writes. Anything else goes to `drafts`, under a name of its own.
+
+# %%
+chosen.export(exhibit)
 exhibit

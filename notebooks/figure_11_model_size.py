@@ -3,15 +3,11 @@
 #   jupytext:
 #     cell_metadata_filter: tags,-all
 #     formats: ipynb,py:percent
-#     notebook_metadata_filter: kernelspec,jupytext,-jupytext.text_representation.jupytext_version
+#     notebook_metadata_filter: jupytext,-kernelspec,-jupytext.text_representation.jupytext_version
 #     text_representation:
 #       extension: .py
 #       format_name: percent
 #       format_version: '1.3'
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
 # ---
 
 # %% [markdown]
@@ -19,6 +15,10 @@
 #
 # Do larger backbones forget less? Needs CIL runs of one method on several sizes of a family of
 # decoders.
+#
+# Backward transfer (BWT) is the change on a task between learning it and the end. Forward transfer
+# (FWT) is the gain on a task from learning it. In class-incremental learning (CIL) the model is
+# not told which task a text is from.
 
 # %% tags=["parameters"]
 study = "params/cpu.yaml"  # or None, for every run in `results`
@@ -26,35 +26,116 @@ results = None  # these two folders default to the study's
 figures = None
 overrides = {}  # as given to `jlt-nb run`
 
-method = "base"
-algorithm = "spectral"
-score = "acc"
+# None takes the study's choice, or else the default in the cell that reads the study.
+method = None
+algorithm = None  # kmeans, gmm, spectral, agglomerative or deep
+score = None  # acc, ari or nmi
 
 # %%
-from jlt_nb.notebooks import check_parameters
-from jlt_nb.report.averages import size_lines
-from jlt_nb.report.results import read_results
+import seaborn as sns
+from matplotlib.ticker import NullLocator
+
+from jlt_nb import report
 
 # %% [markdown]
-# The stored runs. No model or data is loaded.
+# Read the study's stored scores, and count its runs. No model or data is loaded.
 
 # %%
-check_parameters(globals())
-stored = read_results(study, results, figures, overrides)
+stored, chosen = report.start(
+    "figure_11_model_size", globals(), method="base", algorithm="spectral", score="acc"
+)
+print(chosen)
 stored
 
 # %% [markdown]
-# Make the exhibit and export it.
+# The backbone level of each decoder's runs. The sizes of a family may differ in their learning
+# rates. Any other difference in the protocol puts them on separate lines.
 
 # %%
-exhibit = size_lines(stored, method=method, algorithm=algorithm, score=score)
-exhibit.export(stored.figures / "figure_11_model_size")
+wanted = {"method": chosen.method, "scenario": "cil", "level": "backbone", "kind": "decoder"}
+runs = stored.levels(chosen.algorithm, chosen.score, **wanted).dropna(subset=["BWT", "FWT"])
+runs = report.with_arms(runs, ["family", "dataset"], report.SHARED_PROTOCOL)
+method_title = report.method_title(chosen.method)
+stored.need(runs, f"CIL runs of decoders under {method_title}")
+runs[["family", "backbone", "parameters", "dataset", "seed", "BWT", "FWT"]].round(1)
+
+# %% [markdown]
+# A point is one backbone on one dataset, averaged over seeds. It is *shared* if every size of its
+# line has that dataset.
+
+# %%
+about = runs[["backbone", "family", "parameters"]].drop_duplicates("backbone")
+points = report.over_seeds(runs).merge(about)
+points["line"] = points["family"] + points["arm"].str.removeprefix(method_title)
+sizes = points.groupby("line")["backbone"].transform("nunique")
+points["shared"] = points.groupby(["line", "dataset"])["backbone"].transform("nunique") == sizes
+points[["line", "backbone", "dataset", "shared", "BWT", "FWT", "seeds"]].round(1)
+
+# %% [markdown]
+# Average over the shared datasets only, so that size is all that changes along a line.
+
+# %%
+shared = points[points["shared"]]
+stored.need(shared, "a dataset that all the sizes of a family have")
+lines = shared.groupby(["line", "parameters", "backbone"])[["BWT", "FWT"]].mean().reset_index()
+lines["BWT + FWT"] = lines["BWT"] + lines["FWT"]
+lines.round(1)
+
+# %% [markdown]
+# Mark the sizes themselves on the axis if they have room, and powers of ten if not.
+
+# %%
+ticks = sorted(set(lines["parameters"]))
+if len(ticks) > 4 or any(b / a < 1.5 for a, b in zip(ticks, ticks[1:], strict=False)):
+    ticks = [10**power for power in range(4, 12) if ticks[0] / 3 < 10**power < 3 * ticks[-1]]
+labels = [f"{n / 1e9:.2g}B" if n >= 1e9 else f"{n / 1e6:.3g}M" for n in ticks]
+
+# %% [markdown]
+# A panel for each metric, and a line for each family.
+
+# %%
+look = {"style": "line", "markers": True, "color": report.COLOURS["backbone"], "errorbar": None}
+with report.styled():
+    figure = report.picture(2.0)
+    for axes, metric in zip(figure.subplots(1, 3), ("BWT", "FWT", "BWT + FWT"), strict=True):
+        sns.lineplot(lines, x="parameters", y=metric, ax=axes, **look)
+        axes.set(xscale="log", xticks=ticks, xticklabels=labels, xmargin=0.12, ymargin=0.12)
+        axes.xaxis.set_minor_locator(NullLocator())
+    report.one_legend(figure)
+figure
+
+# %% [markdown]
+# Put the ends of each line, and the datasets that were left out, into words.
+
+# %%
+spans = [
+    f"{line} {' to '.join(map(report.number, own['BWT'].iloc[[0, -1]]))}"
+    for line, own in lines.groupby("line")
+    if len(own) > 1
+]
+left_out = points.loc[~points["shared"], ["line", "dataset"]].drop_duplicates()
+gaps = [f"some sizes of {line} on {stored.title(name)}" for line, name in left_out.values]
 
 # %% [markdown]
 # **The paper** reports that within Pythia, Llama and Qwen3, backbone BWT improves with size while
 # FWT stays flat.
-#
-# Ours follows, with its reading, its scale and anything missing.
 
 # %%
+exhibit = report.Exhibit(
+    f"Transfer in the {report.level_titles(points)['backbone']} against model size, under "
+    f"{method_title} in CIL. A family is averaged over seeds, and over the datasets that all of "
+    "its sizes have.",
+    lines,
+    figure,
+    reading=f"BWT from the smallest size to the largest: {'; '.join(spans) or 'one size only'}.",
+    scale=stored.scale(runs),
+    missing=stored.missing(method=chosen.method, scenario="cil") + gaps,
+)
+
+# %% [markdown]
+# Export it. With the study's parameters and unedited cells, these are the files that `jlt-nb
+# figures` writes. Anything else goes to `drafts`, under a name of its own.
+
+# %%
+chosen.export(exhibit)
 exhibit

@@ -3,15 +3,11 @@
 #   jupytext:
 #     cell_metadata_filter: tags,-all
 #     formats: ipynb,py:percent
-#     notebook_metadata_filter: kernelspec,jupytext,-jupytext.text_representation.jupytext_version
+#     notebook_metadata_filter: jupytext,-kernelspec,-jupytext.text_representation.jupytext_version
 #     text_representation:
 #       extension: .py
 #       format_name: percent
 #       format_version: '1.3'
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
 # ---
 
 # %% [markdown]
@@ -73,7 +69,8 @@ from jlt_nb.notebooks import run_parameters
 # %% [markdown]
 # ## The stream
 #
-# The settings and the data are checked here, before any training.
+# The settings and the data are checked here, before any training. The settings are the variables
+# above as they are now, so this prints those in force. After an interruption, go on from here.
 
 # %%
 run = Run(**run_parameters(globals()))

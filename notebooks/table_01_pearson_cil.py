@@ -3,23 +3,24 @@
 #   jupytext:
 #     cell_metadata_filter: tags,-all
 #     formats: ipynb,py:percent
-#     notebook_metadata_filter: kernelspec,jupytext,-jupytext.text_representation.jupytext_version
+#     notebook_metadata_filter: jupytext,-kernelspec,-jupytext.text_representation.jupytext_version
 #     text_representation:
 #       extension: .py
 #       format_name: percent
 #       format_version: '1.3'
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
 # ---
 
 # %% [markdown]
 # # Table 1: Pearson correlation of BWT and FWT in CIL
 #
 # At which level do BWT and FWT trade off? Needs CIL runs with at least three combinations of
-# method and dataset for each backbone. BWT and FWT share the matrix's diagonal, so noise alone
-# makes them correlate negatively; the `claims` notebook tests against that.
+# method and dataset for each backbone.
+#
+# Backward transfer (BWT) is the change on a task between learning it and the end. Forward transfer
+# (FWT) is the gain on a task from learning it. Both contain the score just after learning, with
+# opposite signs, so noise alone makes them correlate negatively. The `claims` notebook tests
+# against that. In class-incremental learning (CIL) the model is not told which task a text is
+# from.
 
 # %% tags=["parameters"]
 study = "params/cpu.yaml"  # or None, for every run in `results`
@@ -28,30 +29,99 @@ figures = None
 overrides = {}  # as given to `jlt-nb run`
 
 # %%
-from jlt_nb.notebooks import check_parameters
-from jlt_nb.report.measure_tables import correlation_table
-from jlt_nb.report.results import read_results
+from jlt_nb import report
+from jlt_nb.catalogue import CLUSTERINGS
 
 # %% [markdown]
-# The stored runs. No model or data is loaded.
+# Read the study's stored scores, and count its runs. No model or data is loaded.
 
 # %%
-check_parameters(globals())
-stored = read_results(study, results, figures, overrides)
+stored, chosen = report.start("table_01_pearson_cil", globals())
+scenario, kind, paper = "cil", "pearson", 1
 stored
 
 # %% [markdown]
-# Make the exhibit and export it.
+# One row for each run and measure. A measure is a level and, at the backbone, a clustering and its
+# score. Joint, SEQ* and KLDA are left out, as their backbone does not change from task to task. To
+# drop a dataset, filter `runs` here.
 
 # %%
-exhibit = correlation_table(stored, paper=1, scenario="cil", kind="pearson")
-exhibit.export(stored.figures / "table_01_pearson_cil")
+runs = stored.where(scenario=scenario).dropna(subset=["BWT", "FWT"])
+runs = runs[runs["level"].isin(report.LEVELS) & (runs["score"] != "first_token")]
+runs = runs[~runs["method"].isin(report.UNCHANGING)]
+stored.need(runs, f"{scenario.upper()} runs")
+runs[["backbone", "arm", "dataset", "seed", *report.MEASURE, "BWT", "FWT"]].round(1)
+
+# %% [markdown]
+# A point is one method on one dataset, averaged over seeds. Each backbone and measure gets the
+# correlation over its points.
+
+# %%
+points = report.over_seeds(runs)
+groups = points.groupby(["backbone", *report.MEASURE], sort=False)
+r = groups.apply(lambda own: report.correlation(own["BWT"], own["FWT"], kind))
+ours = r.to_frame("correlation").assign(points=groups.size()).reset_index()
+ours.round(2)
+
+# %% [markdown]
+# The median at each level, beside that of the values which the paper prints.
+
+# %%
+theirs = report.paper_table(paper)
+both = report.beside(ours, theirs)
+medians = both.groupby(["source", "level"])["correlation"].median()
+medians.unstack().round(2)
+
+# %% [markdown]
+# Lay each out with a row for each measure and a column for each backbone.
+
+
+# %%
+def panel(title, table):
+    text = table.assign(text=[report.number(value, 2) for value in table["correlation"]])
+    cells = text.pivot(index=report.MEASURE, columns="backbone", values="text")
+    cells = cells[report.ordered(table)["backbone"].unique()]
+    return report.measure_panel(title, cells.rename(columns=stored.title))
+
+
+panels = [panel("Ours", ours), panel(f"The paper's Table {paper}, as printed", theirs)]
+
+# %% [markdown]
+# Put the medians, the number of points and the gaps into words.
+
+
+# %%
+def said(own):
+    return ", ".join(f"{n} {report.number(own[n], 2)}" for n in report.LEVELS if n in own)
+
+
+reading = f"Median by level. Ours: {said(medians['ours'])}. The paper's: {said(medians['paper'])}."
+reading += " The paper's probe row has nine values for ten backbones; they fill from the left."
+counts = ours.groupby("backbone", sort=False)["points"].max().rename(stored.title)
+gaps = [f"a third point for {name}" for name, n in counts.items() if n < report.MIN_POINTS]
+measured = {variant.partition("_")[0] for variant in ours["variant"]}
+gaps += [f"{report.algorithm_title(a)} clustering" for a in CLUSTERINGS if a not in measured]
 
 # %% [markdown]
 # **The paper** reports a stronger negative correlation at the backbone than at the classifier or
 # the probe. Its printed values are in the second panel.
-#
-# Ours follows, with its reading, its scale and anything missing.
 
 # %%
+sizes = ", ".join(f"{name} {n}" for name, n in counts.items())
+exhibit = report.Exhibit(
+    f"{kind.title()} correlation of BWT with FWT in {scenario.upper()}, over methods and "
+    "datasets, each averaged over seeds. Joint and the frozen-backbone methods are left out.",
+    both,
+    panels=panels,
+    reading=reading,
+    scale=f"Points: {sizes}. {stored.scale(runs)}",
+    missing=stored.missing(scenario=scenario) + gaps,
+)
+
+# %% [markdown]
+# Export it. With the study's parameters and unedited cells, these are the files that `jlt-nb
+# figures` writes. Anything else goes to `drafts`, under a name of its own.
+
+# %%
+chosen.export(exhibit)
 exhibit

@@ -3,22 +3,18 @@
 #   jupytext:
 #     cell_metadata_filter: tags,-all
 #     formats: ipynb,py:percent
-#     notebook_metadata_filter: kernelspec,jupytext,-jupytext.text_representation.jupytext_version
+#     notebook_metadata_filter: jupytext,-kernelspec,-jupytext.text_representation.jupytext_version
 #     text_representation:
 #       extension: .py
 #       format_name: percent
 #       format_version: '1.3'
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
 # ---
 
 # %% [markdown]
 # # Table 3: datasets
 #
-# How do the streams that were run differ from the paper's? The counts come from each run's
-# record.
+# How do the streams that were run differ from the paper's? A stream is a dataset cut into tasks.
+# The counts come from each run's record.
 
 # %% tags=["parameters"]
 study = "params/cpu.yaml"  # or None, for every run in `results`
@@ -27,29 +23,86 @@ figures = None
 overrides = {}  # as given to `jlt-nb run`
 
 # %%
-from jlt_nb.notebooks import check_parameters
-from jlt_nb.report.dataset_table import dataset_table
-from jlt_nb.report.results import read_results
+import pandas as pd
+
+from jlt_nb import report
 
 # %% [markdown]
-# The stored runs. No model or data is loaded.
+# Read the study's stored scores, and count its runs. No model or data is loaded.
 
 # %%
-check_parameters(globals())
-stored = read_results(study, results, figures, overrides)
+stored, chosen = report.start("table_03_datasets", globals())
 stored
 
 # %% [markdown]
-# Make the exhibit and export it.
+# The counts that the paper prints, with why even a whole stream of ours differs from them.
 
 # %%
-exhibit = dataset_table(stored)
-exhibit.export(stored.figures / "table_03_datasets")
+why = {
+    "banking77": "The printed counts fit 70 classes with a fifth of the training rows held out, "
+    "but the paper states 77 classes. We use all 77, and all rows.",
+    "tacred": "The printed counts fit a sample of the LDC's rows whose making is unknown.",
+    "topic3": "Up to 2,000 test rows a class give 49,600. The printed 46,000 is unexplained.",
+}
+counts = ["classes", "tasks", "train", "test"]
+theirs = report.paper_table(3)[["dataset", *counts]]
+theirs["note"] = theirs["dataset"].map(why).fillna("")
+theirs
+
+# %% [markdown]
+# The files that our runs read. Runs with the same stream share a hash, so each stream counts once.
+
+# %%
+streams = {r.data["hash"]: (r.settings["dataset"], r.data) for r in stored.records.values()}
+read = pd.DataFrame(
+    [{"dataset": name, **data["whole"], "note": data["source"]} for name, data in streams.values()],
+    columns=theirs.columns,
+).drop_duplicates(["dataset", "note"], keep="last")
+read
+
+# %% [markdown]
+# The streams that were cut from those files, smallest first, with how each departs from the whole.
+
+# %%
+rows = []
+for name, data in sorted(streams.values(), key=lambda own: (own[1]["train"], own[1]["hash"])):
+    sizes = [len(data["classes"]), len(data["tasks"]), data["train"], data["test"]]
+    rows.append([name, *sizes, "; ".join(data["departures"]) or "whole"])
+cut = pd.DataFrame(rows, columns=theirs.columns)
+cut
+
+# %% [markdown]
+# Gather the three by dataset, in the paper's order, and write the counts as text.
+
+# %%
+parts = {"the paper's": theirs, "ours, as read": read, "ours, as run": cut}
+table = pd.concat(parts, names=["source"]).reset_index()[["dataset", "source", *counts, "note"]]
+order = [*theirs["dataset"], *sorted(cut["dataset"])]
+table = table.sort_values("dataset", key=lambda names: names.map(order.index), kind="stable")
+table["dataset"] = table["dataset"].map(stored.title)
+table[counts] = table[counts].astype("Int64")
+
+cells = table.assign(dataset=table["dataset"].mask(table["dataset"].duplicated(), ""))
+cells[counts] = table[counts].map(lambda count: "" if pd.isna(count) else f"{count:,.0f}")
+cells, rules = cells.rename(columns=str.title), report.changes(table["dataset"])
 
 # %% [markdown]
 # **The paper**'s counts are in the rows marked as its own. The notes explain each difference.
-#
-# Ours follows, with its reading, its scale and anything missing.
 
 # %%
+absent = [name for name in theirs["dataset"] if name not in set(cut["dataset"])]
+exhibit = report.Exhibit(
+    "Datasets: the counts that the paper prints, the files that we read, and our streams.",
+    table,
+    panels=[report.Panel("Ours beside the paper's Table 3", cells, 2, rules, prose=True)],
+    reading=f"{(cut['note'] == 'whole').sum()} of our {len(cut)} streams are whole benchmarks.",
+    missing=[f"runs on {stored.title(name)}" for name in absent],
+)
+
+# %% [markdown]
+# Export it. With the study's parameters and unedited cells, these are the files that `jlt-nb
+# figures` writes. Anything else goes to `drafts`, under a name of its own.
+
+# %%
+chosen.export(exhibit)
 exhibit

@@ -3,22 +3,21 @@
 #   jupytext:
 #     cell_metadata_filter: tags,-all
 #     formats: ipynb,py:percent
-#     notebook_metadata_filter: kernelspec,jupytext,-jupytext.text_representation.jupytext_version
+#     notebook_metadata_filter: jupytext,-kernelspec,-jupytext.text_representation.jupytext_version
 #     text_representation:
 #       extension: .py
 #       format_name: percent
 #       format_version: '1.3'
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
 # ---
 
 # %% [markdown]
 # # Table 5: clustering after the last task, for one decoder
 #
-# At the end of the stream, does the backbone separate the classes better than the head does?
-# Needs CIL runs of one backbone and method, with clusterings.
+# At the end of the stream, does the backbone separate the classes better than the head does? Needs
+# CIL runs of one backbone and method, with clusterings.
+#
+# A_T is the mean score over all tasks after the last one. In class-incremental learning (CIL) the
+# model is not told which task a text is from.
 
 # %% tags=["parameters"]
 study = "params/cpu.yaml"  # or None, for every run in `results`
@@ -26,34 +25,97 @@ results = None  # these two folders default to the study's
 figures = None
 overrides = {}  # as given to `jlt-nb run`
 
-backbone = None  # pythia-410m if it has runs, or else the decoder with the most
-method = "lamol_g"
+# None takes the study's choice, or else the default in the cell that reads the study.
+backbone = None
+method = None
 
 # %%
-from jlt_nb.notebooks import check_parameters
-from jlt_nb.report.measure_tables import final_scores_table
-from jlt_nb.report.results import read_results
+from jlt_nb import report
+from jlt_nb.catalogue import CLUSTERINGS
 
 # %% [markdown]
-# The stored runs. No model or data is loaded.
+# Read the study's stored scores, and count its runs. No model or data is loaded.
 
 # %%
-check_parameters(globals())
-stored = read_results(study, results, figures, overrides)
+stored, chosen = report.start(
+    "table_05_final_clustering_decoder", globals(), backbone=None, method="lamol_g"
+)
+paper, papers_method, papers_backbone = 5, "LAMOL_g", "pythia-410m"
+print(chosen)
 stored
 
 # %% [markdown]
-# Make the exhibit and export it.
+# One row for each run and measure. If no backbone is chosen, take the paper's, or failing that the
+# decoder with the most runs.
 
 # %%
-exhibit = final_scores_table(stored, paper=5, backbone=backbone, method=method)
-exhibit.export(stored.figures / "table_05_final_clustering_decoder")
+wanted = {"method": chosen.method, "scenario": "cil"}
+shown = chosen.backbone or stored.nearest_to(papers_backbone, **wanted)
+runs = stored.where(backbone=shown, **wanted)
+runs = runs[runs["level"].isin(["classifier", "backbone"]) & (runs["score"] != "first_token")]
+method_title = report.method_title(chosen.method)
+subject = f"{method_title} on {stored.title(shown)}"
+stored.need(runs, f"CIL runs of {subject}")
+runs[["arm", "dataset", "seed", *report.MEASURE, "A_T"]].round(1)
 
 # %% [markdown]
-# **The paper** reports that clustering ACC beats the classifier's final accuracy, except on
-# Topic3. Its printed values are in the second panel.
-#
-# Ours follows, with its reading, its scale and anything missing.
+# The mean and standard deviation over seeds. Runs that differ in their protocol are never
+# averaged: each protocol is named beside its dataset.
 
 # %%
+ours = report.over_seeds(runs).rename(columns={"A_T": "mean", "A_T_sd": "sd"})
+ours["dataset"] = ours["dataset"].map(stored.title) + ours["arm"].str.removeprefix(method_title)
+ours = ours[["dataset", *report.MEASURE, "mean", "sd", "seeds"]]
+ours.round(1)
+
+# %% [markdown]
+# On each dataset, the best clustering's accuracy against the classifier's.
+
+# %%
+best = ours[ours["score"] == "acc"].groupby(["dataset", "level"])["mean"].max().unstack()
+best = best.reindex(columns=["backbone", "classifier"])
+best.round(1)
+
+# %% [markdown]
+# Lay ours and the paper's out with a row for each measure and a column for each dataset.
+
+
+# %%
+def panel(title, table):
+    text = [report.number(mean, 1, sd) for mean, sd in table[["mean", "sd"]].values]
+    cells = table.assign(text=text).pivot(index=report.MEASURE, columns="dataset", values="text")
+    return report.measure_panel(title, cells[table["dataset"].unique()])
+
+
+theirs = report.paper_table(paper)
+theirs["dataset"] = theirs["dataset"].map(stored.title)
+panels = [
+    panel(f"Ours: {subject}", ours),
+    panel(f"The paper's Table {paper}: {papers_method} on {papers_backbone}", theirs),
+]
+
+# %% [markdown]
+# **The paper** reports that clustering accuracy (ACC) beats the classifier's A_T, except on
+# Topic3. Its printed values are in the second panel.
+
+# %%
+ahead = best.index[best["backbone"] > best["classifier"]]
+measured = {variant.partition("_")[0] for variant in ours["variant"]}
+gaps = [f"{report.algorithm_title(a)} clustering" for a in CLUSTERINGS if a not in measured]
+exhibit = report.Exhibit(
+    "Scores after the last task in CIL, in percent: the mean over tasks, ± the standard "
+    "deviation where there are several seeds.",
+    report.beside(ours, theirs),
+    panels=panels,
+    reading=f"The best clustering's ACC beats the classifier on: {report.listed(ahead)}.",
+    scale=stored.scale(runs),
+    missing=stored.missing(backbone=shown, **wanted) + gaps,
+)
+
+# %% [markdown]
+# Export it. With the study's parameters and unedited cells, these are the files that `jlt-nb
+# figures` writes. Anything else goes to `drafts`, under a name of its own.
+
+# %%
+chosen.export(exhibit)
 exhibit

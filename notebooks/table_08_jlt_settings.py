@@ -3,22 +3,18 @@
 #   jupytext:
 #     cell_metadata_filter: tags,-all
 #     formats: ipynb,py:percent
-#     notebook_metadata_filter: kernelspec,jupytext,-jupytext.text_representation.jupytext_version
+#     notebook_metadata_filter: jupytext,-kernelspec,-jupytext.text_representation.jupytext_version
 #     text_representation:
 #       extension: .py
 #       format_name: percent
 #       format_version: '1.3'
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
 # ---
 
 # %% [markdown]
 # # Table 8: JLT's hyper-parameters
 #
-# How is each JLT head fitted? The values are the library's own, with the batch sizes of the
-# stored runs.
+# How is each head of Just LM-Head Tuning (JLT) fitted? The values are the library's own, with the
+# batch sizes of the stored runs.
 
 # %% tags=["parameters"]
 study = "params/cpu.yaml"  # or None, for every run in `results`
@@ -27,29 +23,72 @@ figures = None
 overrides = {}  # as given to `jlt-nb run`
 
 # %%
-from jlt_nb.notebooks import check_parameters
-from jlt_nb.report.protocol_table import protocol_table
-from jlt_nb.report.results import read_results
+import pandas as pd
+
+from jlt_nb import report
+from jlt_nb.catalogue import JLT_EPOCHS, JLT_LR, JLT_PROTOCOLS, JLT_SAW
 
 # %% [markdown]
-# The stored runs. No model or data is loaded.
+# Read the study's stored scores, and count its runs. No model or data is loaded.
 
 # %%
-check_parameters(globals())
-stored = read_results(study, results, figures, overrides)
+stored, chosen = report.start("table_08_jlt_settings", globals())
 stored
 
 # %% [markdown]
-# Make the exhibit and export it.
+# The heads in these results, and how many runs trained with each batch size.
 
 # %%
-exhibit = protocol_table(stored)
-exhibit.export(stored.figures / "table_08_jlt_settings")
+tuned = stored.where(level="jlt")
+tuned.groupby(["variant", "batch_size"])["run"].nunique().to_frame("runs")
 
 # %% [markdown]
-# **The paper** gives one recipe, which `per_task` and `current` follow.
-#
-# Ours follows, with its reading, its scale and anything missing.
+# The paper gives one recipe, which `per_task` and `current` follow.
 
 # %%
+sizes = tuned.loc[tuned["variant"].isin(["per_task", "current"]), "batch_size"]
+batch = "as in training" + (f" ({report.listed(map(str, sizes))})" if len(sizes) else "")
+recipe = pd.DataFrame(
+    {
+        "Setting": ["Optimizer", "Learning rate", "Loss", "Epochs", "Batch size"],
+        "Ours": ["AdamW", f"{JLT_LR:g}", "cross-entropy", str(JLT_EPOCHS), batch],
+        "The paper's": ["AdamW", "0.0005", "cross-entropy", "3", "as in training"],
+    }
+)
+recipe
+
+# %% [markdown]
+# What each protocol sees, and how its head is fitted. In class-incremental learning (CIL), a fair
+# head is not told the task, and does not get the old tasks' data back.
+
+# %%
+fitted = dict.fromkeys(("per_task", "current"), "this recipe, on the first token")
+fitted |= dict.fromkeys(("seen", "replay"), "logistic regression, on all label tokens")
+fitted |= {"anchored": "linear discriminant"}
+protocols = pd.DataFrame(
+    [(p, JLT_SAW[p][0], "yes" if JLT_SAW[p][1] else "no", fitted[p]) for p in JLT_PROTOCOLS],
+    columns=["Protocol", "Saw", "Fair in CIL", "Fitted by"],
+)
+protocols
+
+# %% [markdown]
+# **The paper**'s values are in the first panel's last column.
+
+# %%
+exhibit = report.Exhibit(
+    "The backbone is frozen, and a copy of the head is tuned.",
+    recipe,
+    panels=[
+        report.Panel("JLT's recipe, beside the paper's Table 8", recipe, text_columns=3),
+        report.Panel("Our protocols", protocols, text_columns=4),
+    ],
+    reading=f"Heads in these results: {report.listed(tuned['variant'])}.",
+)
+
+# %% [markdown]
+# Export it. With the study's parameters and unedited cells, these are the files that `jlt-nb
+# figures` writes. Anything else goes to `drafts`, under a name of its own.
+
+# %%
+chosen.export(exhibit)
 exhibit

@@ -3,15 +3,11 @@
 #   jupytext:
 #     cell_metadata_filter: tags,-all
 #     formats: ipynb,py:percent
-#     notebook_metadata_filter: kernelspec,jupytext,-jupytext.text_representation.jupytext_version
+#     notebook_metadata_filter: jupytext,-kernelspec,-jupytext.text_representation.jupytext_version
 #     text_representation:
 #       extension: .py
 #       format_name: percent
 #       format_version: '1.3'
-#   kernelspec:
-#     display_name: Python 3
-#     language: python
-#     name: python3
 # ---
 
 # %% [markdown]
@@ -29,9 +25,8 @@ train_per_class = 16
 sentence = "Please get me out of bed at six tomorrow."
 
 # %%
-from jlt_nb import Run
+from jlt_nb import Run, report
 from jlt_nb.notebooks import check_parameters
-from jlt_nb.report.widgets import TextBox
 
 # %% [markdown]
 # ## The stream
@@ -39,9 +34,11 @@ from jlt_nb.report.widgets import TextBox
 # Each task brings four new intents from the bundled corpus, which a language model wrote and
 # labelled. The method is Base: train on the new task and keep nothing. At test time the model is
 # not told the task, and must choose among all the intents that it has met.
+#
+# To start again, after an interruption or with other parameters, run the cells from this one on.
 
 # %%
-check_parameters(globals())
+check_parameters(globals(), ["backbone", "lr", "epochs", "train_per_class", "sentence"])
 run = Run(
     backbone=backbone,
     method="base",
@@ -63,9 +60,12 @@ run.stream
 # model's own head. The *probe* is a new linear layer, fitted on all tasks. The *backbone* level
 # uses no labels to fit anything: it clusters the features. The probe and the clusters can score
 # tasks that are still to come; the classifier cannot.
+#
+# A task is learnt only once, so running this cell again just shows its scores.
 
 # %%
-run.learn(run.tasks[0])
+if run.record.trained < 1:
+    run.learn(run.tasks[0])
 run.measure(run.tasks[0])
 
 # %% [markdown]
@@ -75,7 +75,8 @@ run.measure(run.tasks[0])
 # new intents.
 
 # %%
-run.learn(run.tasks[1])
+if run.record.trained < 2:
+    run.learn(run.tasks[1])
 run.measure(run.tasks[1])
 
 # %% [markdown]
@@ -118,4 +119,4 @@ run
 
 # %%
 own, anchored = run.predictor(), run.predictor("anchored")
-TextBox(sentence, {"own head": own.predict, "anchored head": anchored.predict})
+report.TextBox(sentence, {"own head": own.predict, "anchored head": anchored.predict})

@@ -1,31 +1,18 @@
 """How a run and a measurement show themselves, in Jupyter and in a log."""
 
-from html import escape
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from jlt_nb.report.labels import (
-    LEVELS,
-    MISSING,
-    backbone_title,
-    dataset_title,
-    measure_title,
-    method_title,
-)
+from jlt_nb.errors import UserError
+from jlt_nb.report.escaping import html, html_table
+from jlt_nb.report.labels import LEVELS, measure_title, method_title, short_title
 from jlt_nb.report.metrics import MEASURE, metrics_of
 from jlt_nb.settings import Settings
 from jlt_nb.store import Features, Record
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-
-def html_table(table: pd.DataFrame, caption: str = "", index: bool = True) -> str:
-    """Escaped HTML, in which MathJax leaves a user's dollar signs alone."""
-    with pd.option_context("display.max_colwidth", None):
-        body = table.to_html(na_rep=MISSING, float_format="{:z.1f}".format, index=index)
-    return f"<div class='tex2jax_ignore mathjax_ignore'><p>{escape(caption)}</p>{body}</div>"
 
 
 def in_order(scores: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
@@ -52,7 +39,7 @@ class Measurement:
 
     def _repr_html_(self) -> str:
         if self.table.empty:
-            return f"<p>{self!r}</p>"
+            return html(repr(self))
         return html_table(self.table, f"Test scores in percent after task {self.trained}.")
 
 
@@ -76,7 +63,7 @@ class RunView:
         """A UMAP of the test features after each task so far, laid out alike."""
         from jlt_nb.report.embedding import feature_maps
 
-        checkpoints = sorted(self.scores["trained"].unique().tolist())
+        checkpoints = sorted(self._drawable()["trained"].unique().tolist())
         return feature_maps({t: self.features(t) for t in checkpoints}, self.scores)
 
     def transfer(self) -> pd.DataFrame:
@@ -89,7 +76,7 @@ class RunView:
         """The accuracy matrix of each level, with its BWT and FWT."""
         from jlt_nb.report.matrices import heat_maps
 
-        return heat_maps(self.scores, len(self.record.data.get("tasks", ())))
+        return heat_maps(self._drawable(), len(self.record.data.get("tasks", ())))
 
     def kept(self) -> pd.DataFrame:
         """What the method held after each task and, if it generates, how its samples turned out."""
@@ -109,15 +96,20 @@ class RunView:
         ]
         return pd.DataFrame(rows, columns=["before task", "generated text", "generated label"])
 
+    def _drawable(self) -> pd.DataFrame:
+        if self.scores.empty:
+            raise UserError("Nothing is measured yet. Call run.learn(task) or run.finish() first.")
+        return self.scores
+
     def __repr__(self) -> str:
         s = self.settings
         return (
-            f"{method_title(s.method)} on {backbone_title(s.backbone)}, "
-            f"{dataset_title(s.dataset)}, {s.scenario.upper()}, seed {s.seed}: "
+            f"{method_title(s.method)} on {short_title(s.backbone)}, "
+            f"{short_title(s.dataset)}, {s.scenario.upper()}, seed {s.seed}: "
             f"{self.record.trained} tasks measured"
         )
 
     def _repr_html_(self) -> str:
         if self.scores.empty or self.record.status != "finished":
-            return f"<p class='tex2jax_ignore mathjax_ignore'>{escape(repr(self))}</p>"
+            return html(repr(self))
         return html_table(self.transfer().round(1), repr(self))

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 from scipy.linalg import orthogonal_procrustes
 from sklearn.metrics import euclidean_distances
+from threadpoolctl import threadpool_limits
 
 from jlt_nb.report.labels import number
-from jlt_nb.report.style import Picture, picture, styled
+from jlt_nb.report.style import Picture, colours, one_legend, picture, styled
 from jlt_nb.store import Features
 
 MAX_POINTS = 1500
@@ -22,23 +22,21 @@ def layouts(checkpoints: dict[int, Features]) -> dict[int, Features]:
 
     Each UMAP starts from the previous one, and is then turned and scaled to lie closest to it.
     """
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # on optional extras, and on seeding making it serial
+    # UMAP warns of optional extras, and sets the OpenMP thread count, which torch shares.
+    with warnings.catch_warnings(action="ignore"), threadpool_limits():
         from umap import UMAP
 
         result: dict[int, Features] = {}
         previous = None
         for trained, features in sorted(checkpoints.items()):
             count = len(features.labels)
-            sample = features.where(
-                np.sort(np.random.default_rng(0).permutation(count)[:MAX_POINTS])
-            )
+            rows = np.random.default_rng(0).permutation(count)[:MAX_POINTS]
+            sample = features.where(np.sort(rows))
             places = sample.values[:, :2]
             if count > 3:
-                places = UMAP(
-                    n_neighbors=min(15, count - 1), min_dist=0.3, n_epochs=200, random_state=0,
-                    init="pca" if previous is None else previous.copy(), metric="precomputed",
-                ).fit_transform(euclidean_distances(sample.values))  # fmt: skip
+                umap = UMAP(min(15, count - 1), metric="precomputed", min_dist=0.3, n_epochs=200)
+                umap.set_params(init="pca" if previous is None else previous.copy(), random_state=0)
+                places = umap.fit_transform(euclidean_distances(sample.values))
             places = places - places.mean(axis=0)
             places = places / (np.linalg.norm(places, axis=1).max() or 1)
             if previous is not None:
@@ -47,27 +45,13 @@ def layouts(checkpoints: dict[int, Features]) -> dict[int, Features]:
     return result
 
 
-def task_colours(tasks: int) -> list:
-    return sns.color_palette("colorblind" if tasks <= 10 else "viridis", tasks)
-
-
 def draw_layout(axes: Axes, layout: Features, trained: int) -> None:
     """Points coloured by task. Tasks still to come are pale."""
-    colours = task_colours(int(layout.tasks.max()) + 1)
-    shades = [(*colours[task], 0.9 if task < trained else 0.25) for task in layout.tasks]
-    axes.scatter(layout.values[:, 0], layout.values[:, 1], c=shades, s=5, linewidths=0)
+    tasks, (x, y) = [f"task {task + 1}" for task in layout.tasks], layout.values.T
+    sns.scatterplot(x=x, y=y, hue=tasks, palette=colours(tasks), s=6, linewidth=0, ax=axes)
+    axes.collections[0].set_alpha(np.where(layout.tasks < trained, 0.9, 0.25))
     axes.set(xlim=(-1.05, 1.05), ylim=(-1.05, 1.05), xticks=[], yticks=[], aspect="equal")
     axes.spines[:].set(visible=True, color="0.8")
-
-
-def task_legend(figure: Picture, tasks: int) -> None:
-    keys = [
-        Line2D([], [], ls="", marker="o", ms=3, color=colour, label=f"task {task}")
-        for task, colour in enumerate(task_colours(tasks), start=1)
-    ]
-    figure.legend(
-        handles=keys, loc="outside lower center", ncols=8, handletextpad=0, columnspacing=1
-    )
 
 
 def feature_maps(checkpoints: dict[int, Features], scores: pd.DataFrame) -> Picture:
@@ -82,5 +66,5 @@ def feature_maps(checkpoints: dict[int, Features], scores: pd.DataFrame) -> Pict
             draw_layout(axes, layout, trained)
             when = f"after task {trained}" if trained else "pretrained"
             axes.set_title(f"{when}\nhead on task 1: {number(accuracy[trained], 0)}%")
-        task_legend(figure, int(layout.tasks.max()) + 1)
+        one_legend(figure, columns=6)
     return figure

@@ -2,6 +2,7 @@
 
 import base64
 import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from html import escape
 from pathlib import Path
@@ -9,12 +10,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from jlt_nb.report.display import html_table
-from jlt_nb.report.escaping import latex, markdown, spreadsheet
+from jlt_nb.catalogue import CLUSTERINGS
+from jlt_nb.report.escaping import html, html_table, latex, markdown, spreadsheet
+from jlt_nb.report.labels import LEVELS, MISSING, algorithm_title
 from jlt_nb.report.style import Picture
 from jlt_nb.store import replacing
-
-SUFFIXES = (".pdf", ".png", ".csv", ".tex", ".md")
 
 
 class Panel(NamedTuple):
@@ -25,6 +25,24 @@ class Panel(NamedTuple):
     text_columns: int = 1  # set flush left, before the numbers
     rules: tuple[int, ...] = ()  # the rows that have a line above them
     prose: bool = False  # the last column wraps
+
+
+def changes(values: Iterable[Any]) -> tuple[int, ...]:
+    """The places where a value differs from the one before it, for a panel's rules."""
+    return tuple(i for i, (a, b) in enumerate(itertools.pairwise(values), start=1) if a != b)
+
+
+def measure_panel(title: str, cells: pd.DataFrame) -> Panel:
+    """Text whose index is level, variant and score, with the measures in the paper's order."""
+
+    def place(measure: tuple[str, str, str]) -> tuple:
+        level, algorithm = measure[0], measure[1].partition("_")[0]
+        return LEVELS.index(level), level == "backbone" and CLUSTERINGS.index(algorithm), measure
+
+    measures = sorted(cells.index, key=place)
+    rows = [[m[0], algorithm_title(m[1]), m[2].upper(), *cells.loc[m]] for m in measures]
+    frame = pd.DataFrame(rows, columns=["Level", "Form", "Score", *cells.columns]).fillna(MISSING)
+    return Panel(title, frame, 3, changes(m[0] == "backbone" and m[1] for m in measures))
 
 
 @dataclass
@@ -42,7 +60,11 @@ class Exhibit:
         return [note for note in (self.caption, self.reading, self.scale, missing) if note]
 
     def export(self, stem: str | Path) -> list[str]:
-        """Write the files, the same bytes every time. With nothing to show, remove stale ones."""
+        """Write the files under exactly this name. Returns their names."""
+        return write(Path(stem), self.files())
+
+    def files(self) -> dict[str, bytes]:
+        """The contents for each suffix, the same bytes every time."""
         files: dict[str, bytes] = {}
         if self.figure is not None or self.panels:
             table = self.data.round(4).map(spreadsheet).to_csv(index=False, lineterminator="\n")
@@ -51,14 +73,7 @@ class Exhibit:
             files[".tex"] = self._latex().encode()
         if self.figure is not None:
             files |= {".pdf": self.figure.pdf(), ".png": self.figure.png(300)}
-        for suffix in SUFFIXES:
-            path = Path(f"{stem}{suffix}")
-            if suffix not in files:
-                path.unlink(missing_ok=True)
-                continue
-            with replacing(path) as file:
-                file.write_bytes(files[suffix])
-        return [f"{Path(stem).name}{suffix}" for suffix in files]
+        return files
 
     def _markdown(self) -> str:
         blocks = []
@@ -94,18 +109,19 @@ class Exhibit:
         return "\n".join(lines) + "\n"
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        html = [html_table(panel.cells, panel.title, index=False) for panel in self.panels]
+        parts = [html_table(panel.cells, panel.title, index=False) for panel in self.panels]
         if self.figure is not None:
             png = base64.b64encode(self.figure.png(150)).decode()
-            html.append(f"<img alt='{escape(self.caption)}' src='data:image/png;base64,{png}'>")
-        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes())
-        html.append(f"<div class='tex2jax_ignore mathjax_ignore'>{notes}</div>")
-        return {"text/html": "".join(html), "text/plain": "\n".join(self.notes())}
+            parts.append(f"<img alt='{escape(self.caption)}' src='data:image/png;base64,{png}'>")
+        parts.append(html(*self.notes()))
+        return {"text/html": "".join(parts), "text/plain": "\n".join(self.notes())}
 
 
-def nothing(caption: str, what: str, missing: list[str]) -> Exhibit:
-    """The exhibit for results that hold none of what it shows."""
-    return Exhibit(caption, reading="There is nothing to show.", missing=[what, *missing])
+def write(stem: Path, files: dict[str, bytes]) -> list[str]:
+    for suffix, contents in files.items():
+        with replacing(Path(f"{stem}{suffix}")) as file:
+            file.write_bytes(contents)
+    return [f"{stem.name}{suffix}" for suffix in files]
 
 
 def _headers(panel: Panel) -> list[list[str]]:

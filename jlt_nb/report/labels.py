@@ -1,20 +1,16 @@
 """What things are called in tables and legends."""
 
 import math
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from jlt_nb.catalogue import JLT_SAW, METHODS
 
 MISSING = "–"
 LEVELS = ("classifier", "probe", "backbone")
-DATASETS = {
-    "tacred": "TACRED", "banking77": "Banking77", "clinc150": "CLINC150", "fewrel": "FewRel",
-    "topic3": "Topic3",
-}  # fmt: skip
-ALGORITHMS = {
-    "kmeans": "K-means", "gmm": "GMM", "spectral": "spectral", "agglomerative": "agglomerative",
-    "deep": "deep",
-}  # fmt: skip
+DATASETS = {n.lower(): n for n in ("TACRED", "Banking77", "CLINC150", "FewRel", "Topic3")}
+ALGORITHMS = {"kmeans": "K-means", "gmm": "GMM"}
 SCORING = {"acc": "whole label", "first_token": "first token"}
 
 
@@ -22,12 +18,34 @@ def method_title(method: str) -> str:
     return METHODS[method].title if method in METHODS else method.rpartition(":")[2]
 
 
-def dataset_title(dataset: str) -> str:
-    return DATASETS.get(dataset, Path(dataset).name)
+def short_title(name: str, others: Iterable[str] = ()) -> str:
+    """A backbone or a dataset, by the shortest end of its path that none of `others` shares."""
+    parts, rivals = Path(name).parts, [Path(other).parts for other in others if other != name]
+    ends = (parts[-n:] for n in range(1, len(parts) + 1))
+    end = next((end for end in ends if all(r[-len(end) :] != end for r in rivals)), None)
+    return DATASETS.get(name, Path(*end).as_posix() if end else name)
 
 
-def backbone_title(backbone: str) -> str:
-    return Path(backbone).name
+def differences(runs: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Of each run's settings and method options, those on which the runs are not all alike."""
+    flat = [run | {"method_options": None} | _options(run) for run in runs]
+    keys = dict.fromkeys(key for run in flat for key in run)
+    differing = [key for key in keys if len({str(run.get(key)) for run in flat}) > 1]
+    return [{key: run[key] for key in differing if key in run} for run in flat]
+
+
+def _options(run: dict[str, Any]) -> dict[str, Any]:
+    return {f"option {k}" if k in run else k: v for k, v in run["method_options"].items()}
+
+
+def told_apart(runs: list[tuple[str, dict[str, Any]]]) -> list[str]:
+    """Each run's name and, where runs share a name, the settings that differ among them."""
+    namesakes: dict[str, list[dict[str, Any]]] = {}
+    for name, settings in runs:
+        namesakes.setdefault(name, []).append(settings)
+    differing = {name: iter(differences(own)) for name, own in namesakes.items()}
+    said = [", ".join(f"{k} {v}" for k, v in next(differing[name]).items()) for name, _ in runs]
+    return [f"{name} ({own})" if own else name for (name, _), own in zip(runs, said, strict=True)]
 
 
 def algorithm_title(variant: str) -> str:
@@ -44,6 +62,16 @@ def measure_title(level: str, variant: str, score: str) -> str:
         return f"{name} (saw {JLT_SAW[variant][0]}; {SCORING[score]})"
     detail = variant or (SCORING[score] if score != "acc" else "")
     return f"{level} ({detail})" if detail else level
+
+
+def level_titles(rows: Any) -> dict[str, str]:
+    """The levels that a table has, in the usual order, each with its measure in words."""
+    titles = {row[0]: measure_title(*row) for row in rows[["level", "variant", "score"]].values}
+    return {level: titles[level] for level in LEVELS if level in titles}
+
+
+def listed(names: Iterable[str]) -> str:
+    return ", ".join(sorted(set(names))) or "none"
 
 
 def number(value: float, digits: int = 1, deviation: float = math.nan) -> str:

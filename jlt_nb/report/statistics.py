@@ -1,6 +1,8 @@
-"""Correlations, bootstrap intervals, and a test that allows for the shared diagonal."""
+"""Correlations, intervals, verdicts, and a test that allows for the shared diagonal."""
 
-from collections.abc import Callable, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +12,7 @@ MIN_POINTS = 3
 # With fewer, a bootstrap interval is far too narrow. A correlation needs twice as many.
 MIN_UNITS = 5
 RESAMPLES = 2000
+SUPPORTED, CONTRADICTED, UNDECIDED = "supported", "contradicted", "too little data"
 
 
 def correlation(x: ArrayLike, y: ArrayLike, kind: str = "pearson") -> float:
@@ -21,17 +24,50 @@ def correlation(x: ArrayLike, y: ArrayLike, kind: str = "pearson") -> float:
     return float(np.corrcoef(stats.rankdata(pairs, axis=1) if kind == "spearman" else pairs)[0, 1])
 
 
-def interval(
-    units: ArrayLike, statistic: Callable[[np.ndarray], float] = np.mean
-) -> tuple[float, float, float]:
-    """A statistic of the rows of `units`, and its 95% percentile bootstrap interval."""
-    units = np.asarray(units, dtype=float)
-    estimate = float(statistic(units)) if len(units) else np.nan
-    if len(units) < MIN_UNITS * (2 if units.ndim > 1 else 1) or np.isnan(estimate):
+def correlation_gap(x: ArrayLike, y: ArrayLike, other_x: ArrayLike, other_y: ArrayLike) -> float:
+    return correlation(x, y) - correlation(other_x, other_y)
+
+
+def per_tenfold(sizes: ArrayLike, values: ArrayLike) -> float:
+    """The least-squares change in a value for ten times the size."""
+    return float(stats.linregress(np.log10(sizes), values).slope)
+
+
+def interval(units: ArrayLike, statistic: Callable = np.mean) -> tuple[float, float, float]:
+    """A statistic of the columns, and its 95% percentile interval from resampling the rows."""
+    columns = np.atleast_2d(np.asarray(units, dtype=float).T)
+    estimate = float(statistic(*columns)) if columns.size else np.nan
+    if columns.shape[1] < MIN_UNITS * min(len(columns), 2) or np.isnan(estimate):
         return estimate, np.nan, np.nan
-    draws = np.random.default_rng(0).integers(len(units), size=(RESAMPLES, len(units)))
-    low, high = np.nanpercentile([statistic(units[rows]) for rows in draws], [2.5, 97.5])
+    options = {"paired": True, "vectorized": False, "method": "percentile", "rng": 0}
+    with warnings.catch_warnings(action="ignore", category=stats.DegenerateDataWarning):
+        found = stats.bootstrap(tuple(columns), statistic, n_resamples=RESAMPLES, **options)
+    # A resample that repeats a few rows may have no correlation. The others still count.
+    low, high = np.nanpercentile(found.bootstrap_distribution, [2.5, 97.5])
     return estimate, float(low), float(high)
+
+
+def verdict(low: float, high: float, claimed: tuple[float, float]) -> str:
+    """Whether the interval lies inside the claimed range, outside it, or across its edge."""
+    if claimed[0] <= low and high <= claimed[1] and not low == high in claimed:
+        return SUPPORTED
+    return CONTRADICTED if high < claimed[0] or low > claimed[1] else UNDECIDED
+
+
+def judge(units: Any, claimed: tuple[float, float], statistic: Callable = np.mean) -> dict:
+    """One check of a claim: the claimed range, a statistic with its interval, and the verdict."""
+    estimate, low, high = interval(units, statistic)
+    found = {"claimed_low": claimed[0], "claimed_high": claimed[1], "n": len(units)}
+    found |= {"estimate": estimate, "low": low, "high": high}
+    return found | {"verdict": verdict(low, high, claimed)}
+
+
+def overall(verdicts: Iterable[str]) -> str:
+    """A claim is supported if all of its checks are, and contradicted if any is."""
+    found = set(verdicts)
+    return (
+        CONTRADICTED if CONTRADICTED in found else SUPPORTED if found == {SUPPORTED} else UNDECIDED
+    )
 
 
 def coupling_test(

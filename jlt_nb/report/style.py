@@ -2,14 +2,16 @@
 
 import base64
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
 import matplotlib.style
 import seaborn as sns
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import FancyBboxPatch
 from tueplots import figsizes, fontsizes
 
 WIDTH = figsizes.iclr2024()["figure.figsize"][0]  # inches
@@ -31,6 +33,7 @@ SETTINGS: dict[Any, Any] = {
     "patch.force_edgecolor": False,
     "axes.linewidth": 0.6,
     "lines.linewidth": 1.0,
+    "lines.markersize": 4.7,
     **{f"{axis}tick.major.{k}": v for axis in "xy" for k, v in (("width", 0.6), ("size", 2.5))},
     **{f"{axis}tick.labelsize": 7 for axis in "xy"},
     "legend.fontsize": 7,
@@ -72,3 +75,46 @@ class Picture(Figure):
 
 def picture(height: float, width: float = WIDTH) -> Picture:
     return Picture(figsize=(width, height))
+
+
+def colours(values: Iterable[Any]) -> dict[Any, Any]:
+    """A palette for a column, so that a value has one colour in every panel."""
+    names = list(dict.fromkeys(values))
+    if set(names) <= set(COLOURS):
+        return COLOURS
+    palette = sns.color_palette("colorblind" if len(names) <= 10 else "viridis", len(names))
+    return dict(zip(names, palette, strict=True))
+
+
+def one_legend(figure: Figure, titles: dict[str, str] | None = None, columns: int = 4) -> None:
+    """Gather the panels' legends into one below them. `titles` orders and renames its entries."""
+    keys, titles = {}, titles or {}
+    for legend in filter(None, (axes.get_legend() for axes in figure.axes)):
+        keys |= dict(zip((t.get_text() for t in legend.texts), legend.legend_handles, strict=True))
+        legend.remove()
+    names = [name for name in titles | keys if name in keys]
+    handles: list[Any] = [keys[name] for name in names]
+    labels = [titles.get(name, name) for name in names]
+    if names:
+        figure.legend(handles, labels, loc="outside lower center", ncols=columns, handletextpad=0.3)
+
+
+def canvas(axes: Axes) -> Axes:
+    """Blank axes for a diagram, from 0 to 1 each way."""
+    axes.set(xlim=(0, 1), ylim=(0, 1))
+    axes.set_axis_off()
+    return axes
+
+
+def box(axes: Axes, middle: Any, size: Any, text: str, colour: Any = None, **font: Any) -> None:
+    corner = (middle[0] - size[0] / 2, middle[1] - size[1] / 2)
+    fill, edge = ((*colour, 0.2), colour) if colour else ("white", "0.4")
+    look = {"fc": fill, "ec": edge, "lw": 0.7, "mutation_aspect": 4, "clip_on": False}
+    axes.add_patch(FancyBboxPatch(corner, *size, "round,pad=0,rounding_size=0.008", **look))
+    axes.text(middle[0], middle[1], text, ha="center", va="center", size=7.5, **font)
+
+
+def arrow(axes: Axes, start: Any, end: Any, linestyle: str = "-") -> None:
+    look = {"arrowstyle": "-|>", "color": "0.2", "lw": 0.7, "shrinkA": 0, "shrinkB": 0}
+    look |= {"mutation_scale": 6, "linestyle": linestyle}
+    axes.annotate("", end, start, arrowprops=look, annotation_clip=False)

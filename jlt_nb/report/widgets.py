@@ -2,135 +2,158 @@
 
 import base64
 import os
+import textwrap
 from collections.abc import Callable
-from html import escape
 from typing import Any
 
 import ipywidgets as widgets
+import pandas as pd
+from IPython.display import display
 from matplotlib.patches import Rectangle
 
 from jlt_nb.errors import UserError
-from jlt_nb.report.embedding import draw_layout, layouts, task_legend
-from jlt_nb.report.labels import LEVELS, measure_title, number
-from jlt_nb.report.matrices import draw_matrix
-from jlt_nb.report.metrics import matrix
-from jlt_nb.report.results import Results
-from jlt_nb.report.style import Picture, picture, styled
+from jlt_nb.notebooks import injected
+from jlt_nb.report.embedding import draw_layout, layouts
+from jlt_nb.report.escaping import html, html_table
+from jlt_nb.report.labels import LEVELS, differences, measure_title, number, told_apart
+from jlt_nb.report.matrices import draw_matrix, matrix_width
+from jlt_nb.report.metrics import MEASURE, matrix
+from jlt_nb.report.results import CELL, Results, ordered
+from jlt_nb.report.style import Picture, one_legend, picture, styled
 from jlt_nb.store import Features
 
 
-def in_batch() -> bool:
-    """Whether nobody is there to use a widget: under `jlt-nb`, or with papermill's parameters."""
-    from IPython import get_ipython
-
-    cells = getattr(get_ipython(), "user_ns", {}).get("In", ())
-    return bool(os.environ.get("JLT_PLAIN_PROGRESS")) or any(
-        c.startswith("# Parameters\n") for c in cells
-    )
-
-
-def _with_fallback(widget: widgets.Widget, static: dict[str, Any]) -> dict[str, Any]:
-    return static if in_batch() else widget._repr_mimebundle_() | static
+def _show(widget: widgets.Widget, still: dict[str, str]) -> None:
+    """A widget lives only as long as its kernel, so the saved notebook gets a still copy too."""
+    if not (os.environ.get("JLT_PLAIN_PROGRESS") or injected()):
+        display(widget._repr_mimebundle_() | still, raw=True)
+        body = still.get("text/html") or f"<img src='data:image/png;base64,{still['image/png']}'>"
+        title = "A still copy of the first view. After a restart, run this cell for the controls."
+        still = {"text/html": f"<details><summary>{title}</summary>{body}</details>"}
+    display(still, raw=True)
 
 
 class Explorer:
-    """One or two runs: a measure's matrix beside a UMAP of the features, task by task."""
+    """One run, or two side by side: a measure's matrix above a UMAP of the features."""
 
     def __init__(self, results: Results) -> None:
         if not results.runs:
             raise UserError("There is no finished run to explore. `make demo` makes four.")
-        self.results = results
-        self._runs = {run.folder.path.name: run for run in results.runs}
-        self._layouts: dict[str, dict[int, Features]] = {}
-        names, wide = sorted(self._runs), widgets.Layout(width="36em")
-        self.run = widgets.Dropdown(options=names, description="run", layout=wide)
-        self.compare = widgets.Dropdown(options=["", *names], description="compare", layout=wide)
-        self.level = widgets.Dropdown(description="level")
-        self.variant = widgets.Dropdown(description="algorithm")
-        self.score = widgets.Dropdown(description="score")
-        self.trained = widgets.IntSlider(description="after task", continuous_update=False)
-        self.image = widgets.Image(format="png", layout=widgets.Layout(width="46em"))
+        self.results, self._runs = results, {run.folder.path.name: run for run in results.runs}
+        self._table = ordered(results.table.drop_duplicates("run").sort_values(["seed", "run"]))
+        self._labels, self._layouts = self._labelled(), dict[str, dict[int, Features]]()
+        self.controls = {name: widgets.Dropdown(description=name) for name in (*CELL, *MEASURE)}
+        for name in ("run", "compare"):
+            self.controls[name] = widgets.Dropdown(description=name, layout={"width": "48em"})
+        self.trained = widgets.IntSlider(1000, max=1000, description="after task")
+        self.trained.continuous_update = False
+        self.image, self.settings = widgets.Image(format="png"), widgets.HTML()
         self._updating = False
         self._update()
-        self.trained.value = self.trained.max
-        self._update()
-        controls = (self.run, self.compare, self.level, self.variant, self.score, self.trained)
-        for control in controls:
+        for control in (*self.controls.values(), self.trained):
             control.observe(lambda _: self._update(), "value")
-        measure = widgets.HBox([self.level, self.variant, self.score])
-        self.widget = widgets.VBox([self.run, self.compare, measure, self.trained, self.image])
 
-    def figure(self) -> Picture:
-        """What the controls select."""
-        names = [name for name in (self.run.value, self.compare.value) if name]
-        measure = {key: getattr(self, key).value for key in ("level", "variant", "score")}
-        with styled():
-            figure = picture(0.25 + 2.7 * len(names))
-            for name, part in zip(
-                names, figure.subfigures(len(names), squeeze=False).flat, strict=True
-            ):
-                part.suptitle(f"{name}\n{measure_title(**measure)}", size=8)
-                self._draw(name, measure, *part.subplots(1, 2))
-            if self._layout(names[0]):
-                task_legend(figure, self.trained.max)
-        return figure
+    def _labelled(self) -> dict[str, str]:
+        """Each run's label. The end of its folder's name parts two whose settings are alike."""
+        runs, title = self._table["run"].tolist(), self.results.title
+        names = [
+            f"{title(r.backbone)}, {r.method}, {title(r.dataset)}, {r.scenario}, seed {r.seed}"
+            for r in self._table.itertuples()
+        ]
+        settings = [self._runs[run].training() for run in runs]
+        labels = pd.Series(told_apart(list(zip(names, settings, strict=True))), index=runs)
+        return labels.mask(
+            labels.duplicated(False), labels + ", " + labels.index.str[-6:]
+        ).to_dict()
 
-    def _draw(self, name: str, measure: dict[str, str], left: Any, right: Any) -> None:
-        tasks = len(self._runs[name].record.data["tasks"])
-        trained, metrics = min(self.trained.value, tasks), self.results.where(run=name, **measure)
-        if metrics.empty:
-            _say(left, "not measured in this run")
-        else:
-            cells = self.results.scores.merge(metrics[["run", *measure]])
-            draw_matrix(left, matrix(cells, tasks), measure["level"])
-            left.add_patch(Rectangle((0, trained), tasks, 1, fill=False, lw=1, clip_on=False))
-            left.set_title(", ".join(f"{m} {number(metrics[m].iloc[0])}" for m in ("BWT", "FWT")))
-        if layout := self._layout(name).get(trained):
-            draw_layout(right, layout, trained)
-            right.set_title(
-                f"test features after task {trained}" if trained else "pretrained features"
-            )
-        else:
-            _say(right, "no snapshot is stored")
-
-    def _layout(self, name: str) -> dict[int, Features]:
-        if name not in self._layouts:
-            folder, record = self._runs[name]
-            stored = {t: folder.features(t) for t in range(len(record.data["tasks"]) + 1)}
-            kept = {trained: features for trained, features in stored.items() if features}
-            self._layouts[name] = layouts(kept) if kept else {}
-        return self._layouts[name]
+    def _offer(self, name: str, options: dict[str, str]) -> str:
+        """Give a control these values and labels. It keeps its value if that is among them."""
+        control = self.controls[name]
+        value = control.value if control.value in options else next(iter(options))
+        if (pairs := tuple(zip(options.values(), options, strict=True))) != control.options:
+            control.options = pairs
+        control.value = value
+        return value
 
     def _update(self) -> None:
-        """Offer only what the chosen run has, and redraw once."""
+        """Let each control offer what the ones before it leave, and redraw once."""
         if self._updating:
             return
         self._updating = True
         try:
-            table = self.results.where(run=self.run.value)
-            self.trained.max = int(table["n_tasks"].iloc[0])
-            for column in ("level", "variant", "score"):
-                control, order = getattr(self, column), [*LEVELS, "spectral"]
-                values = sorted(
-                    set(table[column]),
-                    key=lambda v: (v not in order, v in order and order.index(v), v),
-                )
-                chosen = control.value if control.value in values else values[0]
-                control.options = [(value or "default", value) for value in values]
-                control.value = chosen
-                table = table[table[column] == chosen]
+            table = self._table
+            for column in CELL:
+                names = {name: self.results.title(name) for name in table[column].unique()}
+                if value := self._offer(column, {"": "any"} | names):
+                    table = table[table[column] == value]
+            labels = {run: self._labels[run] for run in table["run"]}
+            kept = self.controls["compare"].value or ""  # so that two filters' runs can meet
+            other = {"": "nothing"} | labels | {kept: self._labels.get(kept, "nothing")}
+            runs = list(filter(None, [self._offer("run", labels), self._offer("compare", other)]))
+            table, first = self.results.where(run=runs[0]), [*LEVELS, "spectral"]
+            for column in MEASURE:
+                values = [v for v in [*first, *sorted(table[column])] if v in set(table[column])]
+                value = self._offer(column, {value: value or "default" for value in values})
+                table = table[table[column] == value]
+            self.trained.max = max(len(self._runs[run].record.data["tasks"]) for run in runs)
             self.image.value = self.figure().png(150)
+            differing = pd.DataFrame(differences([self._runs[run].training() for run in runs]))
+            differing = differing.map(str, na_action="ignore").rename({0: "run", 1: "compare"})
+            self.settings.value = html_table(differing, "What differs") if differing.size else ""
         finally:
             self._updating = False
 
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
+    def figure(self) -> Picture:
+        """What the controls select. Every matrix is on one scale, from 0 to 100."""
+        runs = list(filter(None, (self.controls[name].value for name in ("run", "compare"))))
+        measure = {name: self.controls[name].value for name in MEASURE}
+        width, maps = max(matrix_width(self.trained.max), 2.7), any(map(self._layout, runs))
+        with styled():
+            figure = picture((width + 0.4) * (1 + maps), width * len(runs) + 0.6)
+            figure.suptitle(measure_title(**measure))
+            panels = figure.subplots(1 + maps, len(runs), squeeze=False)
+            for run, column in zip(runs, panels.T, strict=True):
+                self._draw(run, measure, width, *column)
+            scale = next(axes.collections[0] for axes in panels[0] if axes.collections)
+            if scale.colorbar is None:
+                figure.colorbar(scale, ax=panels[0], shrink=0.7, label="score (%)")
+            if maps:
+                one_legend(figure, columns=4 * len(runs))
+        return figure
+
+    def _draw(self, run: str, measure: dict, width: float, top: Any, below: Any = None) -> None:
+        tasks = len(self._runs[run].record.data["tasks"])
+        trained, metrics = min(self.trained.value, tasks), self.results.where(run=run, **measure)
+        said = ", ".join(f"{m} {number(v)}" for m in ("A_T", "BWT", "FWT") for v in metrics[m])
+        label = textwrap.fill(self._labels[run], int(17 * width))
+        top.set_title(f"{label}\n{said or 'not measured in this run'}", size=8)
+        if metrics.empty:
+            top.set_axis_off()
+        else:
+            cells = self.results.scores.merge(metrics[["run", *measure]])
+            draw_matrix(top, matrix(cells, tasks), measure["level"], width)
+            top.add_patch(Rectangle((0, trained), tasks, 1, fill=False, lw=1, clip_on=False))
+        if below and (layout := self._layout(run).get(trained)):
+            draw_layout(below, layout, trained)
+            below.set_title(f"test features after {trained} of {tasks} tasks", size=8)
+        elif below:
+            below.set_title("no snapshot is stored", size=8)
+            below.set_axis_off()
+
+    def _layout(self, run: str) -> dict[int, Features]:
+        if run not in self._layouts:
+            folder, record = self._runs[run]
+            stored = {t: folder.features(t) for t in range(len(record.data["tasks"]) + 1)}
+            kept = {trained: features for trained, features in stored.items() if features}
+            self._layouts[run] = layouts(kept) if kept else {}
+        return self._layouts[run]
+
+    def _ipython_display_(self) -> None:
+        lines = (CELL[:2], CELL[2:], ["run"], ["compare"], MEASURE)
+        rows = [widgets.HBox([self.controls[name] for name in names]) for names in lines]
+        widget = widgets.VBox([*rows, self.trained, widgets.Box([self.image]), self.settings])
         png = base64.b64encode(self.image.value).decode()
-        return _with_fallback(self.widget, {"image/png": png, "text/plain": "<Explorer>"})
-
-
-def _say(axes: Any, text: str) -> None:
-    axes.text(0.5, 0.5, text, ha="center", size=8, color="0.4")
-    axes.set_axis_off()
+        _show(widget, {"image/png": png, "text/plain": "<Explorer>"})
 
 
 class TextBox:
@@ -138,22 +161,15 @@ class TextBox:
 
     def __init__(self, sentence: str, predictors: dict[str, Callable[[str], list[str]]]) -> None:
         self.predictors, self.answer = predictors, widgets.HTML()
-        self.text = widgets.Text(
-            sentence, continuous_update=False, layout=widgets.Layout(width="36em")
-        )
+        self.text = widgets.Text(sentence, continuous_update=False, layout={"width": "36em"})
         self.text.observe(lambda _: self._update(), "value")
         self._update()
 
     def _update(self) -> None:
-        sentence = self.text.value.strip()
-        answers = [
-            f"{name}: {predict(sentence)[0]}"
-            for name, predict in self.predictors.items()
-            if sentence
-        ]
-        lines = "<br>".join(map(escape, [f"“{sentence}”", *answers]))
-        self.answer.value = f"<p class='tex2jax_ignore mathjax_ignore'>{lines}</p>"
+        text = self.text.value.strip()
+        labels = {name: predict(text)[0] for name, predict in self.predictors.items() if text}
+        self.answer.value = html(f"“{text}”", *(f"{k}: {label}" for k, label in labels.items()))
 
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        static = {"text/html": self.answer.value, "text/plain": "<TextBox>"}
-        return _with_fallback(widgets.VBox([self.text, self.answer]), static)
+    def _ipython_display_(self) -> None:
+        still = {"text/html": self.answer.value, "text/plain": "<TextBox>"}
+        _show(widgets.VBox([self.text, self.answer]), still)

@@ -1,0 +1,61 @@
+"""An exhibit notebook's parameters: which are in force, and so where it may export."""
+
+import hashlib
+import re
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from jlt_nb import notebooks
+from jlt_nb.report.exhibit import Exhibit, write
+from jlt_nb.report.results import Results, read_results
+
+
+def start(name: str, namespace: dict[str, Any], **defaults: Any) -> tuple[Results, "Chosen"]:
+    """Read the study that a notebook's `globals()` name, and settle the exhibit's parameters.
+
+    `defaults` has each parameter's value for when neither the reader nor the study chooses one.
+    """
+    if not isinstance(stored := namespace["study"], Results):
+        notebooks.check_parameters(namespace, [*notebooks.COMMON, *defaults])
+        pd.set_option("display.html.use_mathjax", False)  # a dollar sign in a name is text
+        stored = read_results(*(namespace[key] for key in notebooks.COMMON))
+    in_file = stored.exhibits.get(name) or stored.exhibits.get(notebooks.short_name(name), {})
+    given = {key: namespace[key] for key in defaults if namespace.get(key) is not None}
+    studys = defaults | in_file
+    values = {key: stored.spelt(key, (studys | given)[key]) for key in defaults}
+    own = {key: values[key] for key in given if str(given[key]).lower() != str(studys[key]).lower()}
+    return stored, Chosen(stored.figures / name, values, stored.departures | own, stored.is_study)
+
+
+class Chosen:
+    """The parameters in force, as attributes. `own` holds those that are not the study's."""
+
+    def __init__(self, stem: Path, values: dict, own: dict, is_study: bool) -> None:
+        vars(self).update(values)
+        self.stem, self._values, self._own, self._is_study = stem, values, own, is_study
+
+    def export(self, exhibit: Exhibit) -> list[str]:
+        """Write the study's exhibit under its name, and any other under `drafts`. Says where."""
+        files, stem = exhibit.files(), self.stem
+        if not notebooks.drawing_a_study():
+            stored = {suffix: Path(f"{stem}{suffix}") for suffix in files}
+            differs = any(p.exists() and p.read_bytes() != files[s] for s, p in stored.items())
+            if self._own:
+                stem = _draft(stem, "_".join(f"{key}-{value}" for key, value in self._own.items()))
+            elif differs and not (notebooks.injected() and self._is_study):
+                print(f"This differs from {stem}, which stays until `jlt-nb figures` redraws it.")
+                stem = _draft(stem, "edited")
+        print(f"Exported {stem}: {' '.join(sorted(files))}" if files else "Nothing was exported.")
+        return write(stem, files)
+
+    def __repr__(self) -> str:
+        return ", ".join(f"{key} = {value!r}" for key, value in self._values.items())
+
+
+def _draft(stem: Path, words: str) -> Path:
+    """Where `words` are not safe as a file name, a hash keeps them apart from similar ones."""
+    safe = re.sub(r"[^A-Za-z0-9_-]+", "-", words)[:100]
+    digest = "" if safe == words else f"_{hashlib.sha256(words.encode()).hexdigest()[:6]}"
+    return stem.parent / "drafts" / f"{stem.name}_{safe}{digest}"
