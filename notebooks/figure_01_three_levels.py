@@ -75,9 +75,8 @@ cells = stored.scores.merge(run[["run", *report.MEASURE]])
 tasks, titles = int(run["n_tasks"].iloc[0]), report.level_titles(run)
 now = min(max(chosen.task, 2), tasks - 1)
 matrices = {level: report.matrix(cells[cells["level"] == level], tasks) for level in titles}
-pd.concat(
-    {level: pd.DataFrame(a, columns=range(1, tasks + 1)) for level, a in matrices.items()}, axis=1
-).round().astype("Int64")
+frames = {level: pd.DataFrame(a, columns=range(1, tasks + 1)) for level, a in matrices.items()}
+pd.concat(frames, axis=1).round().astype("Int64")
 
 # %% [markdown]
 # The top of the diagram is the stream, with up to two tasks on each side of that one.
@@ -161,8 +160,8 @@ exhibit = report.Exhibit(
 )
 
 # %% [markdown]
-# Export it. With the study's parameters and unedited cells, these are the files that `jlt-nb
-# figures` writes. Anything else goes to `drafts`, under a name of its own.
+# Export it. Unchanged, this notebook gives the files that `jlt-nb figures` writes. It never
+# replaces them with an edited exhibit: that goes to `drafts`, under a name of its own.
 
 # %%
 chosen.export(exhibit)

@@ -110,8 +110,8 @@ exhibit = report.Exhibit(
 )
 
 # %% [markdown]
-# Export it. With the study's parameters and unedited cells, these are the files that `jlt-nb
-# figures` writes. Anything else goes to `drafts`, under a name of its own.
+# Export it. Unchanged, this notebook gives the files that `jlt-nb figures` writes. It never
+# replaces them with an edited exhibit: that goes to `drafts`, under a name of its own.
 
 # %%
 chosen.export(exhibit)

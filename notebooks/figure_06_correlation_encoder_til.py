@@ -77,7 +77,7 @@ r = points.groupby(report.MEASURE).apply(lambda own: report.correlation(own["BWT
 printed = report.paper_table(1 if scenario == "cil" else 6).set_index(report.MEASURE)
 printed = printed.loc[printed["backbone"] == paper, "correlation"]
 r = r.to_frame("ours").assign(papers=printed).droplevel(["variant", "score"]).loc[list(titles)]
-r.round(2)
+r.set_axis([f"ours: {shown}", f"the paper's: {paper}"], axis=1).round(2)
 
 # %% [markdown]
 # A panel for each level, with the least-squares line. To colour by method, set `hue` to `"arm"`.
@@ -92,11 +92,9 @@ with report.styled():
     for axes, level in zip(figure.subplots(1, len(titles), squeeze=False)[0], titles, strict=True):
         own = points[points["level"] == level]
         sns.scatterplot(own, x="BWT", y="FWT", marker=report.MARKERS[level], ax=axes, **look)
-        if pd.notna(r["ours"][level]):
+        if pd.notna(ours := r["ours"][level]):
             sns.regplot(own, x="BWT", y="FWT", ax=axes, **line)
-        axes.set_title(
-            f"{titles[level]}\nr = {report.number(r['ours'][level], 2)} (n = {len(own)})"
-        )
+        axes.set_title(f"{titles[level]}\nr = {report.number(ours, 2)} (n = {len(own)})")
     report.one_legend(figure)
 figure
 
@@ -124,8 +122,8 @@ exhibit = report.Exhibit(
 )
 
 # %% [markdown]
-# Export it. With the study's parameters and unedited cells, these are the files that `jlt-nb
-# figures` writes. Anything else goes to `drafts`, under a name of its own.
+# Export it. Unchanged, this notebook gives the files that `jlt-nb figures` writes. It never
+# replaces them with an edited exhibit: that goes to `drafts`, under a name of its own.
 
 # %%
 chosen.export(exhibit)

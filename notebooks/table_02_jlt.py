@@ -76,9 +76,8 @@ ours[[*columns, "seeds"]].round(1)
 # JLT is `per_task`, scored on the label's first token.
 
 # %%
-theirs = report.paper_table(2).rename(
-    columns={"average_accuracy": "A_T", "bwt": "BWT", "fwt": "FWT"}
-)
+theirs = report.paper_table(2)
+theirs = theirs.rename(columns={"average_accuracy": "A_T", "bwt": "BWT", "fwt": "FWT"})
 theirs = theirs[theirs["backbone"].isin({chosen.paper_backbone, *ours["backbone"]})]
 theirs["arm"] = theirs["method"]
 theirs["method"] = theirs["arm"].map({entry.title: name for name, entry in METHODS.items()})
@@ -94,9 +93,8 @@ theirs[columns]
 # %%
 printed = ours[(ours["score"] == "acc") | ours["variant"].isin(["per_task", "current"])]
 base, cell = printed[printed["method"] == "base"], ["backbone", "arm", "dataset"]
-pairs = base[base["variant"] != ""].merge(
-    base[base["variant"] == ""], on=cell, suffixes=("", "_own")
-)
+own_head = base["variant"] == ""
+pairs = base[~own_head].merge(base[own_head], on=cell, suffixes=("", "_own"))
 pairs["gain"] = pairs["A_T"] - pairs["A_T_own"]
 gains = pairs.groupby(["variant", "score"])["gain"].mean()
 gains.to_frame().round(1)
@@ -193,8 +191,8 @@ exhibit = report.Exhibit(
 )
 
 # %% [markdown]
-# Export it. With the study's parameters and unedited cells, these are the files that `jlt-nb
-# figures` writes. Anything else goes to `drafts`, under a name of its own.
+# Export it. Unchanged, this notebook gives the files that `jlt-nb figures` writes. It never
+# replaces them with an edited exhibit: that goes to `drafts`, under a name of its own.
 
 # %%
 chosen.export(exhibit)

@@ -68,3 +68,8 @@ def invent_study(folder, grid, **keys):
             invent(folder / "results/s", noise=4, **dict(zip(block, values, strict=True)))
     content = {"settings": {"dataset": "clinc150"}, "grid": grid, **keys}
     (folder / "s.yaml").write_text(yaml.safe_dump(content))
+
+
+def first_two_features(checkpoints):
+    """In place of UMAP, which takes long to compile."""
+    return {t: own._replace(values=own.values[:, :2] / 5) for t, own in checkpoints.items()}

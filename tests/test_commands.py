@@ -184,6 +184,26 @@ def test_workers_divide_the_threads_and_take_a_gpu_each(monkeypatch):
         worker_environments(3)
 
 
+def test_status_tells_apart_runs_that_share_a_name(study, capsys):
+    file = study(
+        {"lr": [0.1, 0.2]},
+        {"method": "er"},
+        {"method": "seq_star", "method_options": [{}, {"cosine": True}]},
+        {"dataset": ["en/data.csv", "de/data.csv"]},
+    )
+    assert main(["status", file]) == 0
+    lines = capsys.readouterr().out.splitlines()[:7]
+    assert [line.partition("seed0")[2] for line in lines] == [
+        " (lr 0.1)",
+        " (lr 0.2)",
+        "",
+        "",
+        " (cosine True)",
+        " (dataset en/data.csv)",
+        " (dataset de/data.csv)",
+    ]
+
+
 def test_time_left_goes_by_the_most_similar_finished_run(study):
     a, b, c, d = load_study(study({"method": ["base", "er"], "seed": [0, 1]})).runs
     done = {"status": "finished", "measures": ["classifier/"]}
@@ -218,7 +238,7 @@ def test_a_mistake_gets_a_message_and_an_exit_code(study, capsys, words, message
 def test_reading_studies_and_results_never_imports_torch(study):
     script = (
         "import sys; from jlt_nb.cli import main\n"
-        "import jlt_nb.report.claims, jlt_nb.report.widgets\n"
+        "from jlt_nb.report import *\n"
         "for words in ('--help', 'status s.yaml', 'run s.yaml method=x', 'data demo'):\n"
         "    main(words.split())\n"
         "assert 'torch' not in sys.modules"

@@ -4,7 +4,6 @@ import csv
 import json
 import re
 from collections import defaultdict
-from contextlib import chdir
 from functools import cache
 from math import log10
 from statistics import correlation, linear_regression, mean, stdev
@@ -14,6 +13,9 @@ import pytest
 from invented_results import TASKS, invent_study
 from pytest import approx
 from stepping import EXHIBITS, RELEASED, by_hand, files, whole_name
+
+from jlt_nb.report import choices, read_results, results
+from jlt_nb.report.style import Picture
 
 BOTH = {"dataset": ["clinc150", "topic3"], "seed": [0, 1]}
 SIZES = {"pythia-70m": 7e7, "pythia-160m": 1.6e8, "pythia-410m": 4e8}
@@ -31,7 +33,14 @@ VARIANTS = {"classifier": "", "probe": "", "backbone": "spectral"}
 def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")
     invent_study(folder, [block | BOTH for block in GRID])
-    return folder
+    with pytest.MonkeyPatch.context() as patch:
+        # To be quick, read once and render nothing. What is drawn is read from the axes.
+        patch.chdir(folder)
+        stored = read_results("s.yaml")
+        for module in (choices, results):
+            patch.setattr(module, "read_results", lambda *_: stored)
+        patch.setattr(Picture, "_saved", lambda *_, **__: b"")
+        yield folder
 
 
 @pytest.fixture(scope="module")
@@ -40,8 +49,7 @@ def drawn(study):
 
     @cache
     def draw(short):
-        with chdir(study):
-            exhibit = by_hand(short, times=2, study="s.yaml")["exhibit"]
+        exhibit = by_hand(short, times=2, study="s.yaml")["exhibit"]
         with (study / f"figures/s/{whole_name(short)}.csv").open(encoding="utf-8") as file:
             return exhibit, list(csv.DictReader(file))
 
@@ -356,9 +364,10 @@ def test_each_claims_estimates_and_counts(drawn, truth):
 
 
 @pytest.mark.parametrize("name", EXHIBITS)
-def test_a_released_copy_of_a_notebook_exports_the_same_bytes(drawn, study, name, tmp_path):
+def test_a_released_copy_of_a_notebook_exports_the_same(drawn, study, name):
     drawn(re.match(r"claims|\w+?_\d\d", name)[0])
-    with chdir(study):
-        by_hand(name, RELEASED, study="s.yaml", figures=str(tmp_path))
-    ours = {file: own for file, own in files(study / "figures/s").items() if file.startswith(name)}
-    assert len(ours) >= 3 and files(tmp_path) == ours
+    before = files(study / "figures")
+    for path in study.glob(f"figures/s/{name}.*"):
+        path.unlink()
+    by_hand(name, RELEASED, study="s.yaml")
+    assert f"s/{name}.csv" in before and files(study / "figures") == before

@@ -1,17 +1,16 @@
-"""Every notebook but `run`, executed for real."""
+"""The notebooks in real kernels. tests/test_commands.py has `run`."""
 
-import itertools
+import json
 
 import nbformat
 import pytest
 import yaml
-from invented_results import invent
+from invented_results import invent_study
+from stepping import EXHIBITS, NOTEBOOKS, RELEASED, by_hand, files
 
 from jlt_nb import UserError
 from jlt_nb.cli import main
-from jlt_nb.notebooks import Kernels, available
-from jlt_nb.report import widgets
-from jlt_nb.report.results import read_results
+from jlt_nb.notebooks import Kernels, available, declared
 
 GRID = [
     {"backbone": ["roberta-base"], "method": ["base", "er", "derpp"], "scenario": ["cil", "til"]},
@@ -22,76 +21,86 @@ GRID = [
 @pytest.fixture
 def study(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for block in GRID:
-        for values in itertools.product(*block.values()):
-            invent("results/s", noise=2, snapshots=True, **dict(zip(block, values, strict=True)))
-    (tmp_path / "s.yaml").write_text(
-        yaml.safe_dump({"settings": {"dataset": "clinc150"}, "grid": GRID})
-    )
+    exhibits = dict.fromkeys(EXHIBITS) | {"figure_10": {"backbone": "pythia-410m"}}
+    del exhibits["figure_10_correlation_decoder_cil"]
+    invent_study(tmp_path, GRID, exhibits=exhibits)
     return tmp_path
 
 
-def test_every_exhibit_notebook_exports_its_files(study):
-    assert main(["figures", "s.yaml", "algorithm=kmeans"]) == 0
-    for name in available().keys() - {"run", "tour", "explore"}:
+def execute(notebook, folder, **parameters):
+    """The outputs of each code cell."""
+    Kernels().execute(notebook, folder / "out.ipynb", parameters, {})
+    cells = nbformat.read(folder / "out.ipynb", as_version=4).cells
+    return [cell.outputs for cell in cells if cell.cell_type == "code"]
+
+
+def test_by_hand_gives_the_bytes_that_the_command_exports(study):
+    assert main(["figures", "s.yaml"]) == 0
+    batch = {k: v for k, v in files(study / "figures/s").items() if not k.endswith(".ipynb")}
+    for name in EXHIBITS:
         kinds = {".pdf", ".png"} if name.startswith("figure") else {".tex"}
-        assert {path.suffix for path in study.glob(f"figures/s/{name}.*")} == {
-            ".csv",
-            ".md",
-            *kinds,
-        }
-    (plotted,) = study.glob("figures/s/figure_02*.csv")
-    assert "kmeans" in plotted.read_text()
+        assert {name + suffix for suffix in (".csv", ".md", *kinds)} <= batch.keys()
+        by_hand(name, study="s.yaml", figures="by_hand")
+    assert files(study / "by_hand") == batch
+    assert b"pythia-410m" in batch["figure_10_correlation_decoder_cil.csv"]
 
 
-def test_a_failed_exhibit_is_named_and_spares_the_others(study, capsys):
-    assert main(["figures", "s.yaml", "figure_02", "table_08", "algorithm=nearest"]) == 1
-    failed, drawn, _ = capsys.readouterr().out.splitlines()
+def test_with_nothing_injected_a_notebook_finds_the_study_from_its_own_folder(study, monkeypatch):
+    content = yaml.safe_load((study / "s.yaml").read_text()) | {"results": "results/s"}
+    assert main(["init", "."]) == 0
+    (study / "params/cpu.yaml").write_text(yaml.safe_dump(content))
+    monkeypatch.chdir("notebooks")
+    printed, _ = execute(available()["figure_10_correlation_decoder_cil"], study)[-1]
+    assert printed.text.startswith("Exported figures/cpu/figure_10_correlation_decoder_cil: .csv")
+    assert "pythia-410m" in next(study.glob("figures/cpu/figure_10*.csv")).read_text()
+
+
+def test_the_command_reports_each_exhibits_fate_and_deletes_nothing(study, capsys):
+    (study / "figures/s").mkdir(parents=True)
+    (old := study / "figures/s/table_04_final_clustering_encoder.tex").write_text("old")
+    words = ["figure_02", "table_04", "table_02", "algorithm=nearest", "method=pcll"]
+    (study / "s.yaml").write_text(yaml.safe_dump({"grid": [GRID[1] | {"dataset": "clinc150"}]}))
+    assert main(["figures", "s.yaml", *words]) == 1
+    failed, empty, drawn, _ = capsys.readouterr().out.splitlines()
     assert failed.startswith("figure_02_bwt_fwt_cil failed") and "'nearest'" in failed
-    assert drawn.endswith(".csv .md .tex")
+    assert "nothing to show" in empty and "earlier" in empty and old.read_text() == "old"
+    assert drawn == "figures/s/table_02_jlt: .csv .md .tex"
 
 
 def test_an_exhibit_refuses_a_misspelt_parameter(study):
     with pytest.raises(UserError, match="Did you mean 'algorithm'"):
-        Kernels().execute(
-            available()["figure_02_bwt_fwt_cil"], study / "out.ipynb", {"algoritm": "gmm"}, {}
-        )
+        execute(available()["figure_02_bwt_fwt_cil"], study, algoritm="gmm")
 
 
-def last_output(study, name, **parameters):
-    Kernels().execute(available()[name], study / "out.ipynb", parameters, {})
-    assert "vnd.jupyter.widget" not in (study / "out.ipynb").read_text()
-    return nbformat.read(study / "out.ipynb", as_version=4).cells[-1].outputs[-1].data
+def test_a_parameter_is_declared_whatever_its_line_holds(tmp_path):
+    cell = nbformat.v4.new_code_cell("look = dict(size=2)\nline = None  # such as order=2")
+    cell.metadata.tags = ["parameters"]
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell]), tmp_path / "mine.ipynb")
+    assert declared(tmp_path / "mine.ipynb") == ["look", "line"]
 
 
-def test_the_tour_ends_with_the_readers_sentence_labelled(study, tiny):
-    shown = last_output(
-        study, "tour", backbone=tiny("bert"), epochs=1, train_per_class=3, sentence="<wake me>"
-    )
+def test_every_released_parameter_is_still_declared():
+    for path in RELEASED.glob("*.py"):
+        values = {}
+        exec(path.read_text().partition("\nfrom jlt_nb")[0], {}, values)
+        assert values.keys() <= set(declared(NOTEBOOKS / f"{path.stem}.ipynb"))
+
+
+def test_the_tour_ends_with_the_readers_sentence_labelled(tmp_path, tiny):
+    """A last cell checks that the UMAPs, which are slow to compile, left torch's threads alone."""
+    tour = nbformat.read(available()["tour"], as_version=4)
+    tour.cells.append(nbformat.v4.new_code_cell("import torch; print(torch.get_num_threads())"))
+    nbformat.write(tour, tmp_path / "tour.ipynb")
+    given = {"backbone": tiny("bert"), "epochs": 1, "train_per_class": 3, "sentence": "<wake me>"}
+    threads = {"OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "3"}
+    Kernels().execute(tmp_path / "tour.ipynb", tmp_path / "out.ipynb", given, threads)
+    *_, last, added = nbformat.read(tmp_path / "out.ipynb", as_version=4).cells
+    (shown,) = (output.data for output in last.outputs)
     assert "&lt;wake me&gt;" in shown["text/html"] and "anchored head: " in shown["text/html"]
+    assert "vnd.jupyter.widget" not in json.dumps(shown)
+    assert added.outputs[0].text == "1\n"
 
 
 def test_in_batch_the_explorer_is_a_picture(study):
-    for snapshot in study.glob("results/s/*/snapshots/*"):  # the tour has paid for compiling UMAP
-        snapshot.unlink()
-    assert "image/png" in last_output(study, "explore", results="results/s")
-
-
-def test_each_of_the_explorers_controls_changes_the_picture(study, monkeypatch):
-    monkeypatch.setattr(
-        widgets,
-        "layouts",
-        lambda kept: {t: f._replace(values=f.values[:, :2] / 5) for t, f in kept.items()},
-    )
-    explorer = widgets.Explorer(read_results(None, "results/s"))
-    pictures, other = [explorer.image.value], explorer.run.options[1]
-    for control, value in (
-        ("level", "backbone"),
-        ("variant", "kmeans"),
-        ("trained", 1),
-        ("compare", other),
-        ("run", other),
-    ):
-        getattr(explorer, control).value = value
-        pictures.append(explorer.image.value)
-    assert len(set(map(bytes, pictures))) == 6
+    (shown,) = execute(available()["explore"], study, results="results/s")[-1]
+    assert shown.data.keys() == {"image/png", "text/plain"}

@@ -28,6 +28,15 @@ def test_a_notebook_is_valid_clean_and_in_sync_with_its_pair(name):
     assert not re.search(r"[\"' (]/\w+/\w+/", text)  # a local path
 
 
+@pytest.mark.parametrize("name", NAMES)
+def test_saving_with_another_kernel_leaves_the_pair_as_it_is(name):
+    notebook = nbformat.read(FOLDER / f"{name}.ipynb", as_version=4)
+    notebook.metadata.kernelspec.update(name="mine", display_name="My environment")
+    notebook.metadata.language_info = {"name": "python", "version": "3.99"}
+    text = (FOLDER / f"{name}.py").read_text(encoding="utf-8")
+    assert jupytext.writes(notebook, "py:percent") == text
+
+
 def test_there_is_a_notebook_for_every_exhibit():
     numbered = {match[0] for name in NAMES if (match := re.match(r"(figure|table)_\d\d", name))}
     assert numbered == {f"figure_{n:02}" for n in range(1, 12)} | {

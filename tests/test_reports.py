@@ -1,3 +1,5 @@
+"""The reporting library, partly through the functions that the released notebooks call."""
+
 import shutil
 import subprocess
 
@@ -6,16 +8,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from invented_results import invent
+from jlt_nb.report.averages import method_bars
+from jlt_nb.report.claims import check_claims
+from jlt_nb.report.jlt_table import jlt_table
+from jlt_nb.report.measure_tables import correlation_table, final_scores_table
+from jlt_nb.report.scatters import correlation_scatter, levels_scatter
 from scipy import stats
 
 from jlt_nb import bwt, fwt, load_results
-from jlt_nb.report.averages import method_bars
-from jlt_nb.report.claims import check_claims, verdict
-from jlt_nb.report.jlt_table import jlt_table
-from jlt_nb.report.measure_tables import correlation_table, final_scores_table
 from jlt_nb.report.results import read_results
-from jlt_nb.report.scatters import correlation_scatter, levels_scatter
-from jlt_nb.report.statistics import correlation, coupling_test, interval
+from jlt_nb.report.statistics import correlation, coupling_test, interval, verdict
 
 AWKWARD = "data/=50%_off & co $^{[<b>].csv"
 
@@ -141,13 +143,31 @@ def test_exports_repeat_byte_for_byte_and_leave_matplotlib_alone(tmp_path):
         for name in names
     )
     assert b"/Type3" not in (tmp_path / "a/figure.pdf").read_bytes()
-    assert (
-        levels_scatter(stored(tmp_path), "til", ["encoder"], "gmm", "acc").export(
-            tmp_path / "a/figure"
-        )
-        == []
-    )
-    assert not list((tmp_path / "a").iterdir())  # no stale picture stays behind
+    empty = levels_scatter(stored(tmp_path), "til", ["encoder"], "gmm", "acc")
+    assert "nothing to show" in empty.reading and empty.export(tmp_path / "a/figure") == []
+    assert sorted(path.name for path in (tmp_path / "a").iterdir()) == sorted(names)
+
+
+def test_a_released_function_follows_each_of_its_arguments(tmp_path):
+    invent(tmp_path, scenario="til", backbone="pythia-70m")
+    invent(tmp_path, backbone="pythia-160m")
+    results = stored(tmp_path)
+    scatter = levels_scatter(results, "til", ["decoder"], "kmeans", "acc")
+    assert set(scatter.data["backbone"]) == {"pythia-70m"} and "kmeans" in scatter.data.values
+    assert "decoders in TIL" in method_bars(results, "decoder", "til", "kmeans", "acc").caption
+    assert correlation_table(results, 1, "til", "spearman").caption.startswith("Spearman")
+    caption = correlation_scatter(results, None, "til", "kmeans", "acc", "qwen2-0.5b").caption
+    assert "pythia-70m in TIL" in caption and "shows qwen2-0.5b instead" in caption
+
+
+def test_files_of_one_name_are_told_apart(tmp_path):
+    for dataset in ("en/data.csv", "de/data.csv", "de/other.csv"):
+        invent(tmp_path, dataset=dataset)
+    titles = ["de/data.csv", "other.csv", "en/data.csv"]
+    panel = jlt_table(stored(tmp_path), "cil", "pythia-410m").panels[0]
+    assert list(panel.cells.columns.get_level_values(0)[3::3]) == titles
+    panel = final_scores_table(stored(tmp_path), 4, "minilm", "base").panels[0]
+    assert list(panel.cells.columns[3:]) == titles
 
 
 def test_a_users_names_stay_text(tmp_path):
@@ -191,6 +211,8 @@ def test_spearman_and_the_bootstrap_match_their_references():
     estimate, low, high = interval(x)
     assert (low, high) == pytest.approx(stats.norm.interval(0.95, estimate, stats.sem(x)), abs=0.05)
     assert np.isnan(interval([1, 2, 3, 4])[1])
+    _, *ends = interval(np.c_[x, x + y], correlation)
+    assert ends == pytest.approx(stats.pearsonr(x, x + y).confidence_interval(), abs=0.03)
 
 
 def simulated(seed, trade_off):

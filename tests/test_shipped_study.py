@@ -1,22 +1,23 @@
 """The committed results, and the tables that were drawn from them."""
 
 import json
-from pathlib import Path
+from functools import cache
 
 import pytest
+from stepping import ROOT, by_hand
 
 from jlt_nb import load_results, load_study
 from jlt_nb.exhibits import chosen
+from jlt_nb.report import choices, read_results
+from jlt_nb.report.style import Picture
 
-ROOT = Path(__file__).parents[1]
 STUDIES = ["cpu", "four_cells"]
-EXHIBITS = {
-    (study, path.stem): own
+EXHIBITS = [
+    (study, path.stem)
     for study in STUDIES
-    for path, own in chosen(load_study(ROOT / f"params/{study}.yaml"), [], {}).items()
-}
-TABLES = [key for key in EXHIBITS if not key[1].startswith("figure")]
-POINTED = [key for key, own in EXHIBITS.items() if "backbone" in own and key not in TABLES]
+    for path in chosen(load_study(ROOT / f"params/{study}.yaml"), [], {})
+]
+read_once = cache(read_results)
 
 
 @pytest.mark.parametrize("study", STUDIES)
@@ -37,23 +38,16 @@ def test_every_run_of_a_shipped_study_is_stored(study, monkeypatch):
     assert set(load_study(f"params/{study}.yaml").status()["status"]) == {"finished"}
 
 
-@pytest.mark.parametrize(("study", "name"), TABLES)
-def test_a_committed_table_matches_the_committed_results(study, name, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("study", "name"), EXHIBITS)
+def test_an_unchanged_notebook_gives_the_committed_exhibit(study, name, monkeypatch):
+    """Its values and words, that is. A picture's bytes depend on the machine's font renderer."""
+    written = {}
     monkeypatch.chdir(ROOT)
-    source = (ROOT / f"notebooks/{name}.py").read_text(encoding="utf-8")
-    before, imports, after = source.partition("\nfrom jlt_nb")
-    values = {}
-    exec(before, values)
-    values |= EXHIBITS[study, name] | {"study": f"params/{study}.yaml", "figures": str(tmp_path)}
-    exec(imports + after, values)
-    for suffix in (".tex", ".md"):
-        drawn, committed = (
-            folder / f"{name}{suffix}" for folder in (tmp_path, ROOT / "figures" / study)
-        )
-        assert drawn.read_bytes() == committed.read_bytes(), "Run `make figures`."
-
-
-@pytest.mark.parametrize(("study", "name"), POINTED)
-def test_a_committed_figure_shows_the_backbone_that_the_study_names(study, name):
-    data = (ROOT / f"figures/{study}/{name}.csv").read_text(encoding="utf-8")
-    assert EXHIBITS[study, name]["backbone"] in data
+    monkeypatch.setattr(choices, "read_results", lambda study, *_: read_once(study))
+    monkeypatch.setattr(choices, "write", lambda stem, files: written.update(files))
+    monkeypatch.setattr(Picture, "_saved", lambda *_, **__: b"")
+    by_hand(name, **({} if study == "cpu" else {"study": f"params/{study}.yaml"}))
+    committed = {path.suffix: path.read_bytes() for path in ROOT.glob(f"figures/{study}/{name}.*")}
+    assert written.keys() == committed.keys()
+    for suffix in written.keys() - {".pdf", ".png"}:
+        assert written[suffix] == committed[suffix], "Run `make figures`."

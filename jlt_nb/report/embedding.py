@@ -45,11 +45,12 @@ def layouts(checkpoints: dict[int, Features]) -> dict[int, Features]:
     return result
 
 
-def draw_layout(axes: Axes, layout: Features, trained: int) -> None:
-    """Points coloured by task. Tasks still to come are pale."""
-    tasks, (x, y) = [f"task {task + 1}" for task in layout.tasks], layout.values.T
-    sns.scatterplot(x=x, y=y, hue=tasks, palette=colours(tasks), s=6, linewidth=0, ax=axes)
-    axes.collections[0].set_alpha(np.where(layout.tasks < trained, 0.9, 0.25))
+def draw_layout(axes: Axes, layout: Features, trained: int, tasks: int) -> None:
+    """Points coloured by task, from a palette for `tasks` of them. Tasks still to come are pale."""
+    names, (x, y) = [f"task {task + 1}" for task in range(tasks)], layout.values.T
+    look = {"hue_order": names, "palette": colours(names), "s": 6, "linewidth": 0}
+    sns.scatterplot(x=x, y=y, hue=[names[task] for task in layout.tasks], ax=axes, **look)
+    axes.collections[0].set_alpha([0.9 if task < trained else 0.25 for task in layout.tasks])
     axes.set(xlim=(-1.05, 1.05), ylim=(-1.05, 1.05), xticks=[], yticks=[], aspect="equal")
     axes.spines[:].set(visible=True, color="0.8")
 
@@ -63,7 +64,7 @@ def feature_maps(checkpoints: dict[int, Features], scores: pd.DataFrame) -> Pict
         figure = picture(0.3 + 2.0 * lines)
         for place, (trained, layout) in enumerate(layouts(checkpoints).items(), start=1):
             axes = figure.add_subplot(lines, 3, place)
-            draw_layout(axes, layout, trained)
+            draw_layout(axes, layout, trained, int(layout.tasks.max()) + 1)
             when = f"after task {trained}" if trained else "pretrained"
             axes.set_title(f"{when}\nhead on task 1: {number(accuracy[trained], 0)}%")
         one_legend(figure, columns=6)

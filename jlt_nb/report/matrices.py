@@ -25,8 +25,9 @@ def draw_matrix(axes: Axes, values: np.ndarray, level: str, width: float = WIDTH
     tasks = values.shape[1]
     frame = pd.DataFrame(values, columns=range(1, tasks + 1))
     fits, shades = CELL * tasks < width, sns.light_palette(COLOURS[level], as_cmap=True)
-    numbers = {"annot": fits, "fmt": ".0f", "annot_kws": {"size": 7 if tasks < 7 else 6}}
-    scale = {"vmin": 0, "vmax": 100, "cmap": shades, "cbar": not fits, "cbar_kws": {"shrink": 0.5}}
+    numbers = {"annot": fits, "fmt": "z.0f", "annot_kws": {"size": 7 if tasks < 7 else 6}}
+    scale = {"vmin": 0, "vmax": 100, "cmap": shades, "cbar": not fits}
+    scale["cbar_kws"] = {"location": "bottom", "label": "score (%)"}
     ticks = dict.fromkeys(("xticklabels", "yticklabels"), 1 if fits else -(-tasks // 8))
     sns.heatmap(frame, ax=axes, square=True, linewidths=0.4, **numbers, **scale, **ticks)
     axes.tick_params(length=0, rotation=0)

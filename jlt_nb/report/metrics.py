@@ -11,14 +11,14 @@ MEASURE = ["level", "variant", "score"]
 METRICS = ["A_T", "avg_incremental", "BWT", "FWT", "GEM_FWT"]
 
 
-def matrix(cells: pd.DataFrame, tasks: int) -> np.ndarray:
+def matrix(cells: Any, tasks: int) -> np.ndarray:
     """One measure of one run as a[trained, tested]. Row 0 is the pretrained model."""
     values = np.full((tasks + 1, tasks), np.nan)
-    values[cells["trained"].to_numpy(int), cells["tested"].to_numpy(int) - 1] = cells["value"]
+    values[np.asarray(cells["trained"], int), np.asarray(cells["tested"], int) - 1] = cells["value"]
     return values
 
 
-def metrics_of(cells: pd.DataFrame, tasks: int) -> dict[str, float]:
+def metrics_of(cells: Any, tasks: int) -> dict[str, float]:
     whole = matrix(cells, tasks)
     a = whole[1:]
     values = (
@@ -34,9 +34,9 @@ def metrics_of(cells: pd.DataFrame, tasks: int) -> dict[str, float]:
 def transfer_table(scores: pd.DataFrame) -> pd.DataFrame:
     """One row for each run and measure in `load_results`' table, with its transfer metrics."""
     about = [column for column in scores if column not in ("trained", "tested", "value")]
-    cells = scores[["trained", "tested", "value"]]
+    cells = scores[["trained", "tested", "value"]].to_records()  # far quicker to slice
     groups: list[Any] = list(scores.groupby(["run", *MEASURE], sort=False).indices.values())
     tasks = scores["n_tasks"].to_numpy()
-    values = [metrics_of(cells.iloc[rows], int(tasks[rows[0]])) for rows in groups]
+    values = [metrics_of(cells[rows], int(tasks[rows[0]])) for rows in groups]
     firsts = scores[about].iloc[[rows[0] for rows in groups]].reset_index(drop=True)
     return firsts.join(pd.DataFrame(values, columns=METRICS, dtype=float))

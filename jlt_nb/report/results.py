@@ -47,9 +47,9 @@ class Results:
         table = transfer_table(self.scores)
         table["arm"] = table["method"].map(method_title)
         table["parameters"] = [self.records[run].model["parameters"] for run in table["run"]]
-        table["family"] = table["backbone"].map(
-            lambda name: BACKBONES[name].family if name in BACKBONES else self.title(name)
-        )
+        families = {name: self.title(name) for name in set(table["backbone"])}
+        families |= {name: entry.family for name, entry in BACKBONES.items()}
+        table["family"] = table["backbone"].map(families)
         self.table = with_arms(table, CELL, PROTOCOL)  # one row for each run and measure
 
     def title(self, name: str) -> str:
@@ -195,25 +195,20 @@ def with_arms(table: pd.DataFrame, alike: Sequence[str], protocol: Sequence[str]
 
     Exhibits group by arm, so they never average over such rows.
     """
-    table = table.copy()
+    table, text = table.copy(), table[list(protocol)].astype(str).fillna("None")
     for _, group in table.groupby([*alike, "arm"]):
-        differing = [key for key in protocol if group[key].astype(str).nunique(dropna=False) > 1]
-        if group["data_hash"].nunique() > len(group[["arm", *differing]].drop_duplicates()):
-            differing.append("data_hash")
-        if differing:
-            table.loc[group.index, "arm"] = [
-                f"{row['arm']} ({', '.join(_setting(key, row[key]) for key in differing)})"
-                for _, row in group.iterrows()
-            ]
+        own = text.loc[group.index].drop_duplicates()
+        said = [f"{key} " + text.loc[group.index, key] for key in own if own[key].nunique() > 1]
+        if group["data_hash"].nunique() > len(own):
+            said.append("data " + group["data_hash"].str[:6])
+        if said:
+            words = [f" ({', '.join(row)})" for row in zip(*said, strict=True)]
+            table.loc[group.index, "arm"] = group["arm"] + words
     # What is left to tell apart is two versions of a user's method or backbone folder.
     for _, group in table.groupby([*CELL, "arm", "seed"]):
         if group["run"].nunique() > 1:
             table.loc[group.index, "arm"] = group["arm"] + " (" + group["run"].str[-6:] + ")"
     return table
-
-
-def _setting(key: str, value: Any) -> str:
-    return f"data {value[:6]}" if key == "data_hash" else f"{key} {value}"
 
 
 def over_seeds(table: pd.DataFrame) -> pd.DataFrame:

@@ -88,13 +88,13 @@ def colours(values: Iterable[Any]) -> dict[Any, Any]:
 
 def one_legend(figure: Figure, titles: dict[str, str] | None = None, columns: int = 4) -> None:
     """Gather the panels' legends into one below them. `titles` orders and renames its entries."""
-    keys, titles = {}, titles or {}
+    keys: dict[str, Any] = {}
+    titles = titles or {}
     for legend in filter(None, (axes.get_legend() for axes in figure.axes)):
         keys |= dict(zip((t.get_text() for t in legend.texts), legend.legend_handles, strict=True))
         legend.remove()
     names = [name for name in titles | keys if name in keys]
-    handles: list[Any] = [keys[name] for name in names]
-    labels = [titles.get(name, name) for name in names]
+    handles, labels = [keys[name] for name in names], [titles.get(name, name) for name in names]
     if names:
         figure.legend(handles, labels, loc="outside lower center", ncols=columns, handletextpad=0.3)
 
@@ -107,11 +107,12 @@ def canvas(axes: Axes) -> Axes:
 
 
 def box(axes: Axes, middle: Any, size: Any, text: str, colour: Any = None, **font: Any) -> None:
-    corner = (middle[0] - size[0] / 2, middle[1] - size[1] / 2)
+    (x, y), (width, height) = middle, size
     fill, edge = ((*colour, 0.2), colour) if colour else ("white", "0.4")
-    look = {"fc": fill, "ec": edge, "lw": 0.7, "mutation_aspect": 4, "clip_on": False}
-    axes.add_patch(FancyBboxPatch(corner, *size, "round,pad=0,rounding_size=0.008", **look))
-    axes.text(middle[0], middle[1], text, ha="center", va="center", size=7.5, **font)
+    shape = FancyBboxPatch((x - width / 2, y - height / 2), width, height, fc=fill, ec=edge, lw=0.7)
+    shape.set(boxstyle="round,pad=0,rounding_size=0.008", mutation_aspect=4, clip_on=False)
+    axes.add_patch(shape)
+    axes.text(x, y, text, ha="center", va="center", size=7.5, **font)
 
 
 def arrow(axes: Axes, start: Any, end: Any, linestyle: str = "-") -> None:

@@ -41,6 +41,7 @@ class Explorer:
             raise UserError("There is no finished run to explore. `make demo` makes four.")
         self.results, self._runs = results, {run.folder.path.name: run for run in results.runs}
         self._table = ordered(results.table.drop_duplicates("run").sort_values(["seed", "run"]))
+        self._titles = {name: results.title(name) for name in set(self._table[CELL].values.flat)}
         self._labels, self._layouts = self._labelled(), dict[str, dict[int, Features]]()
         self.controls = {name: widgets.Dropdown(description=name) for name in (*CELL, *MEASURE)}
         for name in ("run", "compare"):
@@ -55,9 +56,9 @@ class Explorer:
 
     def _labelled(self) -> dict[str, str]:
         """Each run's label. The end of its folder's name parts two whose settings are alike."""
-        runs, title = self._table["run"].tolist(), self.results.title
+        runs, title = self._table["run"].tolist(), self._titles
         names = [
-            f"{title(r.backbone)}, {r.method}, {title(r.dataset)}, {r.scenario}, seed {r.seed}"
+            f"{title[r.backbone]}, {r.method}, {title[r.dataset]}, {r.scenario}, seed {r.seed}"
             for r in self._table.itertuples()
         ]
         settings = [self._runs[run].training() for run in runs]
@@ -83,7 +84,7 @@ class Explorer:
         try:
             table = self._table
             for column in CELL:
-                names = {name: self.results.title(name) for name in table[column].unique()}
+                names = {name: self._titles[name] for name in table[column].unique()}
                 if value := self._offer(column, {"": "any"} | names):
                     table = table[table[column] == value]
             labels = {run: self._labels[run] for run in table["run"]}
@@ -114,7 +115,7 @@ class Explorer:
             panels = figure.subplots(1 + maps, len(runs), squeeze=False)
             for run, column in zip(runs, panels.T, strict=True):
                 self._draw(run, measure, width, *column)
-            scale = next(axes.collections[0] for axes in panels[0] if axes.collections)
+            scale = panels[0, 0].collections[0]
             if scale.colorbar is None:
                 figure.colorbar(scale, ax=panels[0], shrink=0.7, label="score (%)")
             if maps:
@@ -134,7 +135,7 @@ class Explorer:
             draw_matrix(top, matrix(cells, tasks), measure["level"], width)
             top.add_patch(Rectangle((0, trained), tasks, 1, fill=False, lw=1, clip_on=False))
         if below and (layout := self._layout(run).get(trained)):
-            draw_layout(below, layout, trained)
+            draw_layout(below, layout, trained, self.trained.max)
             below.set_title(f"test features after {trained} of {tasks} tasks", size=8)
         elif below:
             below.set_title("no snapshot is stored", size=8)
