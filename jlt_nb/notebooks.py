@@ -105,15 +105,21 @@ def run_parameters(namespace: dict[str, Any]) -> dict[str, Any]:
     names = ["results", *Settings.model_fields]
     check_parameters(namespace, names)
     values = {name: namespace[name] for name in names if name in namespace}
-    for name, value in values.items():
-        if name not in ("dataset", "method") and not _plain(value, text=name == "results"):
-            raise reused(name, value)
+    if not isinstance(values.get("results"), str | os.PathLike | None):
+        raise reused("results", values["results"])
+    shown = {name: value for name, value in values.items() if _plain(value)}
+    for name in (
+        values.keys() - shown.keys() - {"dataset", "method"}
+    ):  # these may be a table or a class
+        try:
+            Settings.of(**{name: values[name]})
+        except UserError:
+            raise reused(name, values[name]) from None
     typed = _typed(namespace, names)
     if ignored := sorted(typed.keys() - names):
         print(f"Not settings, so the run ignores them: {', '.join(ignored)}.")
     if added := injected(namespace):
         typed |= _assigned(namespace["In"][added])
-    shown = {name: value for name, value in values.items() if _plain(value)}
     for name, value in shown.items():
         if typed.get(name, ...) not in (..., value):
             print(f"Another cell has changed {name} from {typed[name]!r} to {value!r}.")
@@ -130,12 +136,10 @@ def reused(name: str, value: Any) -> UserError:
     )
 
 
-def _plain(value: Any, text: bool = False) -> bool:
-    if isinstance(value, list | tuple) and not text:
+def _plain(value: Any) -> bool:
+    if isinstance(value, list | tuple):
         return all(map(_plain, value))
-    return isinstance(value, str | os.PathLike | None) or (
-        isinstance(value, Number | dict) and not text
-    )
+    return isinstance(value, str | os.PathLike | Number | dict | None)
 
 
 def _typed(namespace: dict[str, Any], known: list[str]) -> dict[str, Any]:

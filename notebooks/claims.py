@@ -83,7 +83,7 @@ def record(number, words, found):
 
 
 # %% [markdown]
-# ## 1. The classifier forgets, and the backbone hardly does
+# ## 1. Does the classifier forget far more than the backbone?
 #
 # The rows are Base's runs in CIL.
 
@@ -104,7 +104,7 @@ for kind, floor in (("decoder", -30), ("encoder", -20)):
 record(1, "Under Base the classifier forgets almost everything, and the backbone little.", found)
 
 # %% [markdown]
-# ## 2. The probe sees no transfer
+# ## 2. Is the probe blind to transfer?
 #
 # The rows are every method's runs in CIL.
 
@@ -122,7 +122,7 @@ found = {
 record(2, "The probe's BWT and FWT are near 0 for every method.", found)
 
 # %% [markdown]
-# ## 3. Forward transfer is large at the classifier only
+# ## 3. Is forward transfer large only at the classifier?
 #
 # The rows are the same runs, at the other two levels.
 
@@ -140,7 +140,7 @@ found = {
 record(3, "The classifier's FWT is above 80, and the backbone's between 0 and 25.", found)
 
 # %% [markdown]
-# ## 4. BWT and FWT trade off at the backbone
+# ## 4. Do BWT and FWT trade off at the backbone?
 #
 # The rows are runs, each with its BWT and FWT at every level.
 
@@ -180,7 +180,7 @@ for name, own in (("CIL", cil["backbone"]), ("TIL", til["backbone"])):
 record(4, "BWT and FWT correlate negatively at the backbone, more than at the other levels.", found)
 
 # %% [markdown]
-# ## 5. The scenario does not change the backbone's FWT
+# ## 5. Is the backbone's FWT the same in both scenarios?
 #
 # The rows are pairs of runs that differ only in the scenario: CIL first, TIL second.
 
@@ -196,7 +196,7 @@ found = {"backbone FWT, CIL minus TIL": report.judge(scenarios["difference"], (-
 record(5, "Backbone FWT is about the same in CIL and TIL.", found)
 
 # %% [markdown]
-# ## 6. Larger backbones forget less
+# ## 6. Do larger backbones forget less?
 #
 # A row is one family of decoders under Base, with the same data and seed, at three sizes or more.
 # It has the change in each metric for ten times the parameters.
@@ -224,7 +224,7 @@ found = {
 record(6, "Within a family, backbone BWT improves with size and FWT stays flat.", found)
 
 # %% [markdown]
-# ## 7. JLT repairs the head
+# ## 7. Does JLT repair the head?
 #
 # The rows are pairs of decoders' A_T. The first is the paper's Just LM-Head Tuning (JLT), which is
 # told the task, sees its old data, and is scored on the label's first token. The second is a
@@ -254,7 +254,7 @@ for other, floor in (("joint", -near), ("seq_star", 0), ("klda_e", 0)):
 record(7, "JLT lifts Base by tens of points, and generative replay to Joint's level.", found)
 
 # %% [markdown]
-# ## 8. In the end, clustering beats the classifier
+# ## 8. In the end, does clustering beat the classifier?
 #
 # The rows are runs in CIL, with the clustering's final accuracy first and the classifier's second.
 
@@ -275,7 +275,7 @@ found = {
 record(8, "After the last task, clustering ACC beats the classifier, except on Topic3.", found)
 
 # %% [markdown]
-# ## 9. The methods' ranking in TIL
+# ## 9. Do the methods rank in TIL as the paper has them?
 #
 # The rows are pairs of runs that differ only in the method, for each two neighbours in the
 # ranking.
@@ -297,7 +297,7 @@ found = {title: report.judge(own["difference"], (0, inf)) for title, own in rank
 record(9, "In TIL, BWT ranks ER > Base > CLS-ER > DER++ at every level.", found)
 
 # %% [markdown]
-# ## 10. BWT + FWT is a constant of the backbone
+# ## 10. Is BWT + FWT a constant of the backbone?
 #
 # A row is a set of CIL runs that differ only in the method, with the standard deviation of their
 # sums.

@@ -223,10 +223,10 @@ def paired(first: pd.DataFrame, second: pd.DataFrame, metric: str, *differing: s
     """A metric in the runs that agree on everything but `differing`, and the difference."""
     keys = [key for key in PAIRING if key not in differing]
     left, right = (side[keys].map(str).astype(str) for side in (first, second))
-    left = left.assign(dataset=first["dataset"], first=first[metric])
+    left = left.assign(arm=first["arm"], dataset=first["dataset"], first=first[metric])
     pairs = left.merge(right.assign(second=second[metric]), on=keys)
     pairs["difference"] = pairs["first"] - pairs["second"]
-    return pairs[["backbone", "dataset", "seed", "first", "second", "difference"]].dropna()
+    return pairs[["backbone", "arm", "dataset", "seed", "first", "second", "difference"]].dropna()
 
 
 def ordered(table: pd.DataFrame) -> pd.DataFrame:
