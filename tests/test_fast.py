@@ -155,7 +155,7 @@ def threads(request):
 def test_the_kernels_are_right_at_every_ragged_edge_and_write_nothing_else(threads):
     torch.manual_seed(0)
     group = {"betas": (0.8, 0.9), "lr": 0.1, "weight_decay": 0.2, "eps": 0.01}
-    for rows, outputs, width in itertools.product((1, 2, 3, 17), (4, 5, 6, 35), (32, 96, 544)):
+    for rows, outputs, width in itertools.product((1, 2, 3, 17), (4, 5, 6, 203), (32, 96)):
         fenced = torch.zeros(3, outputs + 6, width)
         weight, mean, square = fenced[:, 3:-3]
         weight.normal_()

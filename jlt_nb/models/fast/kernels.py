@@ -1,8 +1,8 @@
 """A linear layer's products on few rows, in one pass over its weights.
 
 A BLAS waits for the weights, copies them, and only then multiplies. At batch 4 that is up to half
-of its time. These kernels read the weights in place, and fetch the next ones while they multiply.
-Each keeps a tile of 4 × 3 vectors of sums, which with its operands fills AVX2's 16 registers.
+of its time. These kernels fetch the next weights while they multiply. Each keeps a tile of
+4 × 3 vectors of sums, which with its operands fills AVX2's 16 registers.
 
 Arrays are contiguous float32. The layer's inputs are a multiple of `TILE`, and it has at least 4
 outputs. `products.py` sees to that. Sums are in a fixed order for a given number of threads.
@@ -30,8 +30,8 @@ from jlt_nb.models.fast.vectors import (
 )
 
 TILE, LINE = 4 * LANES, 16  # floats; a tile's width, and a cache line
-DEPTH = 16  # rows of weights that stay in the first-level cache
-PANEL = 512  # columns of inputs that stay in the second-level cache
+DEPTH = 64  # rows of weights whose columns `backward` copies into the first-level cache
+GROUP = 6  # rows of weights for which `update` reads the inputs once
 
 _inline = numba.njit(forceinline=True, _nrt=False)
 _kernel = numba.njit(parallel=True, cache=True, error_model="numpy")
@@ -108,17 +108,21 @@ def backward(of_outputs: np.ndarray, weight: np.ndarray, parts: np.ndarray) -> N
     pace, share = min(-(-3 * TILE // count), LINE), -(-outputs // len(parts))
     for thread in prange(len(parts)):
         result, end = parts[thread], min((thread + 1) * share, outputs)
+        packed = np.empty((DEPTH, TILE), np.float32)
         for first in range(thread * share, end, DEPTH):
-            ahead = (first + DEPTH) * width
-            for row in range(0, count, 3):
-                for column in range(0, width, TILE):
+            ahead, depth = (first + DEPTH) * width, min(DEPTH, end - first)
+            for column in range(0, width, TILE):
+                for k in range(depth):
+                    for c in range(0, TILE, LANES):
+                        store(packed, k * TILE + c, load(weight, (first + k) * width + column + c))
+                for row in range(0, count, 3):
                     at = row * width + column
                     tile = _tile(result, at, width)
-                    for k in range(first, min(first + DEPTH, end)):
+                    for k in range(depth):
                         prefetch(weight, ahead)
                         ahead += pace
-                        three = _spreads(of_outputs, row * outputs + k, outputs)
-                        tile = _accumulated(tile, three, weight, k * width + column, LANES)
+                        three = _spreads(of_outputs, row * outputs + first + k, outputs)
+                        tile = _accumulated(tile, three, packed, k * TILE, LANES)
                     for c in range(4):
                         for r in range(3):
                             store(result, at + r * width + c * LANES, tile[c][r])
@@ -145,30 +149,33 @@ def update(
     extra: np.ndarray,
     rates: np.ndarray,
 ) -> None:
-    """One AdamW step. The gradient, of_outputs @ inputs + extra, never leaves the registers.
+    """One AdamW step. The gradient, of_outputs.T @ inputs + extra, never leaves the registers.
 
-    `of_outputs` is [outputs rounded up to a multiple of 3, tokens]. `inputs` is cut into columns,
-    as [tiles, tokens, TILE]. `extra` has the weight's shape, or is empty. The last of `rates` is
-    added to every gradient.
+    `inputs` is cut into columns, as [tiles, tokens, TILE]. `extra` has the weight's shape, or is
+    empty. The last of `rates` is added to every gradient, and a factor below its square is dropped.
     """
     (outputs, width), tokens = weight.shape, inputs.shape[1]
-    for panel in range(0, width, PANEL):
-        for block in prange(len(of_outputs) // 3):
-            first = 3 * block
-            for column in range(panel, min(panel + PANEL, width), TILE):
-                at = first * width + column
-                for r in range(3, 6):
-                    for line in range(at + r * width, at + r * width + TILE, LINE):
-                        prefetch(weight, line)
-                        prefetch(mean, line)
-                        prefetch(square, line)
+    for block in prange(-(-outputs // GROUP)):
+        start, factors = GROUP * block, np.empty((GROUP // 3, tokens, 3), np.float32)
+        for k in range(tokens):
+            for r in range(GROUP):
+                factor = of_outputs[k, min(start + r, outputs - 1)]
+                factors[r // 3, k, r % 3] = 0 if abs(factor) < rates[8] ** 2 else factor
+        ahead = (start + GROUP) * width
+        for column in range(0, width, TILE):
+            for first in range(start, min(start + GROUP, outputs), 3):
+                for _ in range(3 * TILE // LINE):
+                    prefetch(weight, ahead)
+                    prefetch(mean, ahead)
+                    prefetch(square, ahead)
+                    ahead += LINE
                 tile = _filled(spread(rates, 8))
                 for k in range(tokens):
-                    three = _spreads(of_outputs, first * tokens + k, tokens)
+                    three = _spreads(factors, (first - start) * tokens + 3 * k, 1)
                     tile = _accumulated(tile, three, inputs, column * tokens + k * TILE, LANES)
-                for r in range(min(3, outputs - first)):
-                    for c in range(4):
-                        place, gradient = at + r * width + c * LANES, tile[c][r]
+                for r in range(3):
+                    for c in range(4 if first + r < outputs else 0):
+                        at, gradient = (first + r) * width + column + c * LANES, tile[c][r]
                         if extra.size:
-                            gradient = add(gradient, load(extra, place))
-                        _adamw(weight, mean, square, place, gradient, rates)
+                            gradient = add(gradient, load(extra, at))
+                        _adamw(weight, mean, square, at, gradient, rates)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import hardshrink, pad
+from torch.nn.functional import pad
 
 _CPU = torch.cpu.get_capabilities()
 _AMD = "AMD" in _CPU.get("cpu_name", "")
@@ -21,7 +21,7 @@ USE_ONEDNN = _AMD and _CPU.get("avx512_f", False) and torch.backends.mkldnn.is_a
 HAS_BFLOAT16 = any(_CPU.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
 
 # Past these sizes a library catches up with the kernels.
-FORWARD_ROWS, FORWARD_FLOATS, BACKWARD_ROWS, UPDATE_ROWS = 128, 2**17, 48, 256
+PRODUCT_ROWS, UPDATE_ROWS = 128, 256
 # An unlikely token's gradient squares to a subnormal number, on which a CPU is slow. Adding this
 # prevents that. It is 1e-8 of Adam's ε, so it changes a step by less than float32 can show.
 NUDGE = 1e-16
@@ -36,11 +36,11 @@ def product(left: Tensor, right: Tensor) -> Tensor:
         return product(left.float(), right.float()).bfloat16()
     if left.dtype != torch.float32 or left.shape[1] != right.shape[1]:
         return left @ right.T
-    if len(left) <= FORWARD_ROWS and left.numel() <= FORWARD_FLOATS and suits_kernels(right):
+    if len(left) <= PRODUCT_ROWS and suits_kernels(right):
         result = left.new_empty(len(rows := _by_threes(left)), len(right))
         _run("forward", rows, right, result)
         return result.resize_(len(left), len(right))  # a view could not be changed in place
-    if len(left) <= BACKWARD_ROWS and suits_kernels(right.T):
+    if len(left) <= PRODUCT_ROWS and suits_kernels(right.T):
         parts = left.new_zeros(torch.get_num_threads(), len(rows := _by_threes(left)), len(right))
         _run("backward", rows, right.T, parts)
         return parts[:, : len(left)].sum(dim=0)
@@ -65,7 +65,7 @@ def adamw_step(
     tiles = inputs.float().unflatten(1, (-1, _kernels().TILE)).transpose(0, 1).contiguous()
     extra = weight.new_zeros(0, 0) if weight.grad is None else weight.grad.to_dense().contiguous()
     operands = (
-        _by_threes(hardshrink(of_outputs.float(), NUDGE**2).T),
+        of_outputs.float().contiguous(),
         tiles,
         extra,
         weight.new_tensor(rates),
