@@ -26,6 +26,7 @@ lab: .venv/ready
 
 bench: .venv/ready
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/release.py
 
 sync: .venv/ready
 	$(BIN)/jupytext --sync notebooks/*.py

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import nbformat
 
-from jlt_nb.notebooks import Kernels
+from jlt_nb.batch.kernels import Kernels
 
 for path in map(Path, sys.argv[1:]):
     with tempfile.TemporaryDirectory() as folder:

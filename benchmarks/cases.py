@@ -14,11 +14,11 @@ from plain import PlainDecoder, PlainEncoder, batches
 
 from jlt_nb import Method, load_stream, load_study
 from jlt_nb.catalogue import CLUSTERINGS
-from jlt_nb.experiment import Experiment
-from jlt_nb.hub import location
 from jlt_nb.measures.classifier import accuracy
 from jlt_nb.measures.clustering import clustering
 from jlt_nb.measures.tuning import tuned_head
+from jlt_nb.models.hub import location
+from jlt_nb.run.experiment import Experiment
 from jlt_nb.settings import CLUSTER_CAP, GMM_DIMS, Settings
 from jlt_nb.store import Features
 

@@ -91,9 +91,13 @@ class PlainDecoder:
 
 
 def tune(
-    layer: torch.nn.Module, features: torch.Tensor, targets: torch.Tensor,
-    optimizer: torch.optim.Optimizer, epochs: int, size: int,
-) -> None:  # fmt: skip
+    layer: torch.nn.Module,
+    features: torch.Tensor,
+    targets: torch.Tensor,
+    optimizer: torch.optim.Optimizer,
+    epochs: int,
+    size: int,
+) -> None:
     for _ in range(epochs):
         for rows in torch.randperm(len(targets)).split(size):
             torch.nn.functional.cross_entropy(layer(features[rows]), targets[rows]).backward()

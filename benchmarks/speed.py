@@ -66,10 +66,13 @@ def main(names: list[str], folder: Path) -> None:
         elif name == "jlt":
             heads = {"plain": TASKS * (TASKS + 1) // 2 + TASKS - 1, "ours": 2 * TASKS - 1}
             one = {side: case("jlt_head", side) for side in heads}
-            show("jlt, as one timed head times the number of heads", **{
-                side: one[side] | {"heads": count, "seconds": count * one[side]["seconds"]}
-                for side, count in heads.items()
-            })  # fmt: skip
+            show(
+                "jlt, as one timed head times the number of heads",
+                **{
+                    side: one[side] | {"heads": count, "seconds": count * one[side]["seconds"]}
+                    for side, count in heads.items()
+                },
+            )
         elif name == "clustering":
             show("clustering 4,500 rows in 150 classes", ours=case("clusterings", "4500,150"))
         elif name == "topic3":

@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
-    "Run": "run",
+    "Run": "run.stepping",
     "Method": "methods.base",
     "Predictor": "predictor",
     "UserError": "errors",

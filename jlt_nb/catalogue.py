@@ -1,9 +1,8 @@
 """The names that settings accept, with the facts about each that need no torch."""
 
 import json
-import operator
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -61,85 +60,108 @@ def known_kind(backbone: str) -> Kind | None:
     return "decoder" if architecture.endswith("ForCausalLM") else None
 
 
-# Epochs per task and maximum length in the paper. Other data gets OWN_DATA_PROTOCOL.
-PROTOCOLS = {
-    "demo": (5, 64),
-    "clinc150": (5, 64),
-    "banking77": (5, 64),
-    "fewrel": (5, 128),
-    "tacred": (5, 128),
-    "topic3": (3, 256),
+class Benchmark(NamedTuple):
+    """How the paper trains on a dataset. `data.READERS` has each one's function."""
+
+    epochs: int = 5  # for each task
+    max_length: int = 128
+
+
+BENCHMARKS = {
+    "demo": Benchmark(max_length=64),
+    "clinc150": Benchmark(max_length=64),
+    "banking77": Benchmark(max_length=64),
+    "fewrel": Benchmark(),
+    "tacred": Benchmark(),
+    "topic3": Benchmark(epochs=3, max_length=256),
 }
-OWN_DATA_PROTOCOL = (5, 128)
 
 CLUSTERINGS = ("kmeans", "gmm", "spectral", "agglomerative", "deep")
 
 JLT_LR, JLT_EPOCHS = 5e-4, 3  # the paper's Table 8
 
-# What each JLT head was allowed to see, and whether that is fair in CIL. `frozen` is the
-# baseline that is stored beside `anchored`.
-JLT_PROTOCOLS = ("per_task", "current", "seen", "replay", "anchored")
-JLT_SAW = {
-    "per_task": ("task id and old data", False),
-    "current": ("current task only", True),
-    "seen": ("all old data", False),
-    "replay": ("one stored row a class", True),
-    "anchored": ("statistics and one stored row a class", True),
-    "anchored_0": ("statistics only", True),
-    "frozen": ("statistics of the untrained backbone", True),
+
+class JltHead(NamedTuple):
+    saw: str
+    fair: bool  # in CIL
+    fitted_by: str | None = None  # None for a head that comes with a protocol, and is not one
+
+
+_TUNED, _REGRESSED = "this recipe, on the first token", "logistic regression, on all label tokens"
+JLT_HEADS = {
+    "per_task": JltHead("task id and old data", False, _TUNED),
+    "current": JltHead("current task only", True, _TUNED),
+    "seen": JltHead("all old data", False, _REGRESSED),
+    "replay": JltHead("one stored row a class", True, _REGRESSED),
+    "anchored": JltHead("statistics and one stored row a class", True, "linear discriminant"),
+    "anchored_0": JltHead("statistics only", True),
+    "frozen": JltHead("statistics of the untrained backbone", True),
 }
+JLT_PROTOCOLS = tuple(name for name, head in JLT_HEADS.items() if head.fitted_by)
+
+T = TypeVar("T")
+# Format 1 counted these in a run's identity even at their defaults. Never mark a new field so.
+Always = Annotated[T, "always"]
 
 
 class Options(BaseModel):
-    """A method's hyper-parameters. Each method's docstring gives the paper's symbols."""
+    """Validated values. For a method's, its docstring gives the paper's symbols."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    @classmethod
+    def marked(cls, *marks: str) -> list[str]:
+        return [n for n, own in cls.model_fields.items() if any(m in own.metadata for m in marks)]
+
+    def counted(self) -> dict[str, Any]:
+        """The values that may count in a run's identity. A new field at its default does not."""
+        always = self.model_dump(mode="json", warnings=False, include=set(self.marked("always")))
+        return always | self.model_dump(mode="json", warnings=False, exclude_defaults=True)
+
 
 class DerppOptions(Options):
-    logit_weight: float = Field(0.5, ge=0)
-    replay_weight: float = Field(0.5, ge=0)
+    logit_weight: Always[float] = Field(0.5, ge=0)
+    replay_weight: Always[float] = Field(0.5, ge=0)
 
 
 class ClserOptions(Options):
-    logit_weight: float = Field(0.1, ge=0)
-    fast_probability: float = Field(0.9, ge=0, le=1)
-    slow_probability: float = Field(0.7, ge=0, le=1)
-    decay: float = Field(0.999, ge=0, le=1)
-    evaluate: Literal["slow", "working"] = "slow"
+    logit_weight: Always[float] = Field(0.1, ge=0)
+    fast_probability: Always[float] = Field(0.9, ge=0, le=1)
+    slow_probability: Always[float] = Field(0.7, ge=0, le=1)
+    decay: Always[float] = Field(0.999, ge=0, le=1)
+    evaluate: Always[Literal["slow", "working"]] = "slow"
 
 
 class SamplingOptions(Options):
-    sample_ratio: float = Field(0.2, ge=0)
-    top_k: int = Field(20, ge=1)
+    sample_ratio: Always[float] = Field(0.2, ge=0)
+    top_k: Always[int] = Field(20, ge=1)
 
 
 class LamolOptions(SamplingOptions):
-    lm_weight: float = Field(0.25, ge=0)
+    lm_weight: Always[float] = Field(0.25, ge=0)
 
 
 class DistillingOptions(LamolOptions):
-    temperature: float = Field(2.0, gt=0)
+    temperature: Always[float] = Field(2.0, gt=0)
 
 
 class PcllOptions(SamplingOptions):
-    top_p: float = Field(0.95, gt=0, le=1)
-    vae_weight: float = Field(1.0, ge=0)
+    top_p: Always[float] = Field(0.95, gt=0, le=1)
+    vae_weight: Always[float] = Field(1.0, ge=0)
 
 
 class SeqStarOptions(Options):
-    standardize: bool = True
-    # Stored only when on. A default that is stored would change the identity of existing runs.
-    cosine: bool = Field(False, exclude_if=operator.not_)
+    standardize: Always[bool] = True
+    cosine: bool = False
 
 
 class KldaOptions(Options):
-    sigma: float | None = Field(None, gt=0)
-    features: int = Field(5000, ge=1)
+    sigma: Always[float | None] = Field(None, gt=0)
+    features: Always[int] = Field(5000, ge=1)
 
 
 class KldaEnsembleOptions(KldaOptions):
-    members: int = Field(5, ge=1)
+    members: Always[int] = Field(5, ge=1)
 
 
 class MethodEntry(NamedTuple):

@@ -13,15 +13,7 @@ from jlt_nb.errors import UserError, unknown
 from jlt_nb.settings import Settings
 from jlt_nb.study import load_study, parse_yaml
 
-TEXT_KEYS = (
-    "results",
-    "figures",
-    "backbone",
-    "dataset",
-    "text_column",
-    "label_column",
-    "split_column",
-)
+TEXT_KEYS = ("results", "figures", "backbone", "dataset")  # and the columns' names
 
 
 def run(args: argparse.Namespace) -> int:
@@ -29,22 +21,22 @@ def run(args: argparse.Namespace) -> int:
     study = load_study(args.study, **_overrides(args.words))
     if args.jobs is not None and args.jobs < 1:
         raise UserError("--jobs must be 1 or more.")
-    from jlt_nb.batch import run_locally
-    from jlt_nb.exhibits import chosen
-    from jlt_nb.jobs import plan
+    from jlt_nb.batch.exhibits import chosen
+    from jlt_nb.batch.jobs import plan
+    from jlt_nb.batch.local import run_locally
 
     if study.exhibits:
         chosen(study, [], {})  # a mistake there should not wait until the training is over
     jobs, blocked = plan(study)
     for cause in dict.fromkeys(cause for _, cause in blocked):
-        names = [settings.name() for settings, own in blocked if own == cause]
+        names = [name for name, own in blocked if own == cause]
         more = f" and {len(names) - 1} more" if len(names) > 1 else ""
         print(f"{names[0]}{more} cannot start: {cause}")
     done = len(study.runs) - len(jobs) - len(blocked)
     print(f"{len(study.runs)} runs: {done} finished, {len(jobs)} to do.", flush=True)
     failed = len(blocked)
     if args.slurm and jobs:
-        from jlt_nb.slurm import submit
+        from jlt_nb.batch.slurm import submit
 
         print(
             f"Submitted {', '.join(submit(study, jobs, args.jobs))}. Follow with `jlt-nb status`."
@@ -52,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
         return int(failed > 0)
     failed += run_locally(jobs, args.jobs or 1) if jobs else 0
     if failed < len(study.runs):
-        from jlt_nb.report.summary import summary
+        from jlt_nb.batch.summary import summary
 
         print(f"\n{summary(study)}\n\nScores and executed notebooks: {study.results}/*/")
     if failed:
@@ -65,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
 
 def figures(args: argparse.Namespace) -> int:
     """Execute a study's exhibit notebooks, and export the figures and tables."""
-    from jlt_nb import exhibits
+    from jlt_nb.batch import exhibits
 
     overrides = _overrides([word for word in args.words if "=" in word])
     own = (exhibits.parameter_names() if overrides else set()) - set(Settings.model_fields)
@@ -85,7 +77,7 @@ def figures(args: argparse.Namespace) -> int:
 
 def status(args: argparse.Namespace) -> int:
     """List a study's finished, partial, failed and pending runs."""
-    from jlt_nb.status import status_text
+    from jlt_nb.batch.status import status_text
 
     print(status_text(load_study(args.study, **_overrides(args.words))))
     return 0
@@ -126,7 +118,8 @@ def _overrides(words: list[str]) -> dict[str, Any]:
         key, equals, text = word.partition("=")
         if not equals:
             raise UserError(f"Expected key=value, such as epochs=1; got {word!r}.")
-        literal = key in TEXT_KEYS and not (text.startswith("[") and text.endswith("]"))
+        is_list = text.startswith("[") and text.endswith("]")
+        literal = (key in TEXT_KEYS or key.endswith("_column")) and not is_list
         values[key] = text if literal else parse_yaml(text, word)
     return values
 

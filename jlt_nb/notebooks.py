@@ -1,10 +1,7 @@
-"""Finding the notebooks, reading their parameters, and executing them with papermill."""
+"""Finding the notebooks, and reading and checking their parameters."""
 
 import ast
-import logging
 import os
-import sys
-import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from difflib import get_close_matches
@@ -15,7 +12,6 @@ from typing import Any
 from jlt_nb.errors import UserError, unknown
 from jlt_nb.settings import Settings
 
-MAX_SOCKET_PATH = 90  # bytes; the system allows about 100
 COMMON = ("study", "results", "figures", "overrides")  # the parameters of every exhibit
 DRAWING = "JLT_DRAWING_A_STUDY"  # set in the kernels of `jlt-nb figures`
 # What other libraries call some of our parameters.
@@ -108,9 +104,7 @@ def run_parameters(namespace: dict[str, Any]) -> dict[str, Any]:
     if not isinstance(values.get("results"), str | os.PathLike | None):
         raise reused("results", values["results"])
     shown = {name: value for name, value in values.items() if _plain(value)}
-    for name in (
-        values.keys() - shown.keys() - {"dataset", "method"}
-    ):  # these may be a table or a class
+    for name in values.keys() - shown.keys() - {"dataset", "method"}:  # a table, or a class
         try:
             Settings.of(**{name: values[name]})
         except UserError:
@@ -162,81 +156,3 @@ def _assigned(source: str) -> dict[str, Any]:
                     (name,) = own
                     values[name] = ast.literal_eval(line.value or "")
     return values
-
-
-class Kernels:
-    """Executes notebooks on this interpreter, whatever kernels are installed.
-
-    Kernels are children of this process, and ipykernel exits when its parent dies.
-    """
-
-    def __init__(self) -> None:
-        self.stopped = False
-        self._managers: list[Any] = []
-
-    def execute(
-        self, notebook: Path, output: Path, parameters: dict[str, Any], env: dict[str, str]
-    ) -> None:
-        """Raises `UserError` with the cause if a cell fails or the kernel dies."""
-        import papermill
-        from nbclient.exceptions import DeadKernelError
-
-        logging.getLogger("papermill").setLevel(logging.CRITICAL)
-        # papermill treats paths as format strings.
-        paths = [str(p.resolve()).replace("{", "{{").replace("}", "}}") for p in (notebook, output)]
-        try:
-            output.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory() as sockets:
-                papermill.execute_notebook(
-                    *paths,
-                    parameters,
-                    kernel_name="python3",
-                    language="python",
-                    progress_bar=False,
-                    kernel_manager_class=self._manager_class(env, sockets),
-                    start_timeout=300,
-                    shutdown_kernel="immediate",
-                    store_widget_state=False,
-                )
-        except papermill.PapermillExecutionError as error:
-            kind = "" if error.ename == "UserError" else f"{error.ename}: "
-            raise UserError(f"{kind}{error.evalue}") from None
-        except DeadKernelError:
-            raise UserError("The kernel died. The system may have run out of memory.") from None
-        except (OSError, RuntimeError) as error:
-            raise UserError(f"Could not execute or save {output}: {error}") from None
-
-    def stop(self) -> None:
-        """Kill the running kernels. Runs write atomically, so this is safe at any moment."""
-        self.stopped = True
-        for manager in self._managers:
-            if process := getattr(manager.provisioner, "process", None):
-                process.kill()
-
-    def _manager_class(self, env: dict[str, str], sockets: str) -> type:
-        from jupyter_client.kernelspec import KernelSpec
-        from jupyter_client.manager import AsyncKernelManager
-
-        kernels = self
-        launch = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-        quiet = ["--log-level=ERROR", "--HistoryManager.enabled=False"]
-        spec = KernelSpec(
-            argv=launch + quiet, language="python", env={"JLT_PLAIN_PROGRESS": "1", **env}
-        )
-
-        class Manager(AsyncKernelManager):
-            def __init__(self, **options: Any) -> None:
-                # Kernels that start together can pick the same free port, but never the same file.
-                if os.name == "posix" and len(os.fsencode(sockets)) < MAX_SOCKET_PATH:
-                    options |= {"transport": "ipc", "ip": f"{sockets}/k"}
-                super().__init__(**options)
-
-            @property
-            def kernel_spec(self) -> KernelSpec:
-                if kernels.stopped:
-                    raise RuntimeError("interrupted")
-                if self not in kernels._managers:
-                    kernels._managers.append(self)
-                return spec
-
-        return Manager

@@ -1,16 +1,14 @@
-"""What a run is: its validated settings, the measures they ask for, and its identity."""
+"""What a run is: its validated settings, each marked with its role, and the measures they ask."""
 
-import hashlib
-import json
 import os
 import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from jlt_nb import catalogue
-from jlt_nb.catalogue import BACKBONES, CLUSTERINGS, JLT_PROTOCOLS, METHODS, PROTOCOLS
+from jlt_nb.catalogue import BACKBONES, BENCHMARKS, CLUSTERINGS, METHODS, Always, Options, T
 from jlt_nb.errors import UserError, unknown, validated
 
 
@@ -27,63 +25,54 @@ Seed = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(_not_boolean)]
 GMM_DIMS = 32
 CLUSTER_CAP = 12_000
 
-# These change what is measured, or where the work is done, but never what is trained.
-MEASURE_SETTINGS = (
-    "probe", "clustering", "gmm_dims", "cluster_cap", "jlt", "jlt_full_matrix", "anchors"
-)  # fmt: skip
-MACHINE_SETTINGS = ("device", "gradient_checkpointing", "keep_snapshots", "keep_model")
-# These decide the stream.
-DATA_SETTINGS = (
-    "dataset", "tasks", "classes_per_task", "train_per_class", "test_per_class", "class_order",
-    "score_on", "sources", "text_column", "label_column", "split_column",
-)  # fmt: skip
-# A list given for one of these is its value, never an axis of a grid.
-LIST_SETTINGS = ("clustering", "jlt", "sources", "class_order")
+# A setting with none of these three roles decides how the model is trained.
+Data = Annotated[T, "data"]  # decides the stream
+Measure = Annotated[T, "measure"]  # never changes training
+Machine = Annotated[T, "machine"]  # changes only where the work is done, and what is kept of it
+Listed = Annotated[T, "listed"]  # a list is its value, never an axis of a grid
 
 
-class Settings(BaseModel):
+class Settings(Options):
     """One run. docs/settings.md describes every field."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    backbone: Always[str] = "minilm"
+    method: Always[str] = "base"
+    method_options: Always[dict[str, Any]] = {}
+    dataset: Always[Data[str]] = "demo"
+    scenario: Always[Literal["cil", "til"]] = "cil"
+    seed: Always[Seed] = 0
 
-    backbone: str = "minilm"
-    method: str = "base"
-    method_options: dict[str, Any] = {}
-    dataset: str = "demo"
-    scenario: Literal["cil", "til"] = "cil"
-    seed: Seed = 0
-
-    epochs: Count
-    batch_size: Count = 4
-    lr: Rate = 1e-5
-    head_lr: Rate = 1e-3
-    max_length: Count
+    epochs: Always[Count]
+    batch_size: Always[Count] = 4
+    lr: Always[Rate] = 1e-5
+    head_lr: Always[Rate] = 1e-3
+    max_length: Always[Count]
     jlt_in_training: bool = False
-    dtype: Literal["float32", "bfloat16"] = "float32"
+    dtype: Always[Literal["float32", "bfloat16"]] = "float32"
 
-    tasks: Count | None = None
-    classes_per_task: Count | None = None
-    train_per_class: Count | None = None
-    test_per_class: Count | None = None
-    class_order: Seed | tuple[str, ...] | None = None
-    score_on: Literal["test", "validation"] = "test"
-    sources: tuple[str, ...] | None = None
-    text_column: str | None = None
-    label_column: str | None = None
-    split_column: str | None = None
+    tasks: Data[Count | None] = None
+    classes_per_task: Data[Count | None] = None
+    train_per_class: Data[Count | None] = None
+    test_per_class: Data[Count | None] = None
+    class_order: Data[Listed[Seed | tuple[str, ...] | None]] = None
+    score_on: Always[Data[Literal["test", "validation"]]] = "test"
+    sources: Data[Listed[tuple[str, ...] | None]] = None
+    text_column: Data[str | None] = None
+    label_column: Data[str | None] = None
+    split_column: Data[str | None] = None
 
-    probe: bool | Literal["published"] = True
-    clustering: tuple[str, ...] = ("spectral", "kmeans")
-    gmm_dims: Count | None = GMM_DIMS
-    cluster_cap: Count | None = CLUSTER_CAP
-    jlt: tuple[str, ...] = ("per_task", "anchored")
-    jlt_full_matrix: bool = False
-    anchors: Annotated[int, Field(ge=0, le=1)] = 1
+    probe: Measure[bool | Literal["published"]] = True
+    clustering: Measure[Listed[tuple[str, ...]]] = ("spectral", "kmeans")
+    gmm_dims: Measure[Count | None] = GMM_DIMS
+    cluster_cap: Measure[Count | None] = CLUSTER_CAP
+    jlt: Measure[Listed[tuple[str, ...]]] = ("per_task", "anchored")
+    jlt_full_matrix: Measure[bool] = False
+    anchors: Measure[Annotated[int, Field(ge=0, le=1)]] = 1
 
-    device: str = "auto"
-    gradient_checkpointing: bool = False
-    keep_snapshots: bool = True
-    keep_model: bool = False
+    device: Machine[str] = "auto"
+    gradient_checkpointing: Machine[bool] = False
+    keep_snapshots: Machine[bool] = True
+    keep_model: Machine[bool] = False
 
     @classmethod
     def of(cls, **values: Any) -> "Settings":
@@ -94,8 +83,8 @@ class Settings(BaseModel):
     @classmethod
     def _fill_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
         values = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in given.items()}
-        protocol = PROTOCOLS.get(str(values.get("dataset", "demo")), catalogue.OWN_DATA_PROTOCOL)
-        for key, default in zip(("epochs", "max_length"), protocol, strict=True):
+        benchmark = BENCHMARKS.get(str(values.get("dataset", "demo")), catalogue.Benchmark())
+        for key, default in benchmark._asdict().items():
             if values.get(key) is None:
                 values[key] = default
         for key in ("batch_size", "lr", "head_lr", "method_options", "device", "dtype"):
@@ -105,7 +94,7 @@ class Settings(BaseModel):
         entry = METHODS.get(str(values.get("method", "base")))
         if entry and isinstance(options, dict):
             checked = validated(entry.options, options, f"{entry.title} option")
-            values["method_options"] = checked.model_dump()
+            values["method_options"] = checked.counted()
         if entry and not entry.has_head:
             values["jlt"] = ()
         return values
@@ -128,9 +117,9 @@ class Settings(BaseModel):
     @field_validator("dataset")
     @classmethod
     def _known_dataset(cls, name: str) -> str:
-        if name in PROTOCOLS or re.search(r"[./\\:]", name) or (name and Path(name).exists()):
+        if name in BENCHMARKS or re.search(r"[./\\:]", name) or (name and Path(name).exists()):
             return name
-        error = unknown("dataset", name, PROTOCOLS)
+        error = unknown("dataset", name, BENCHMARKS)
         raise UserError(f"{error} A file, a folder or a Hub dataset (owner/name) works too.")
 
     @field_validator("device")
@@ -149,7 +138,7 @@ class Settings(BaseModel):
     @field_validator("clustering", "jlt")
     @classmethod
     def _known_measures(cls, names: tuple[str, ...], info: Any) -> tuple[str, ...]:
-        known = CLUSTERINGS if info.field_name == "clustering" else JLT_PROTOCOLS
+        known = CLUSTERINGS if info.field_name == "clustering" else catalogue.JLT_PROTOCOLS
         for name in names:
             if name not in known:
                 raise unknown(info.field_name, name, known)
@@ -184,8 +173,13 @@ class Settings(BaseModel):
 
     def training(self) -> dict[str, Any]:
         """The settings that decide which run this is, as the user wrote them."""
-        others = MEASURE_SETTINGS + MACHINE_SETTINGS
+        others = self.marked("measure", "machine")
         return {key: value for key, value in self.stored().items() if key not in others}
+
+    def options(self) -> dict[str, Any]:
+        """`method_options`, with every default of a built-in method."""
+        defaults = METHODS[self.method].options().model_dump() if self.method in METHODS else {}
+        return defaults | self.method_options
 
     def cluster_variant(self, algorithm: str) -> str:
         """An algorithm's name in scores.csv. A form other than the default has its own."""
@@ -209,15 +203,6 @@ class Settings(BaseModel):
         if self.jlt_full_matrix and "per_task" in self.jlt:
             wanted.add("jlt/per_task/full_matrix")
         return wanted
-
-    def identity(self, **contents: str) -> str:
-        """A hash of what affects training. `contents` replaces names and paths by what they hold.
-
-        Unset values are left out, so a later setting that is off by default changes no hash.
-        """
-        values = {k: v for k, v in self.training().items() if v is not None and v is not False}
-        text = json.dumps(values | contents, sort_keys=True)
-        return hashlib.sha256(text.encode()).hexdigest()[:12]
 
     def name(self) -> str:
         """A readable name, safe as a file name."""

@@ -90,20 +90,9 @@ def replacing(path: Path) -> Iterator[Path]:
 class RunFolder:
     path: Path
 
-    @classmethod
-    def find(cls, results: str | Path, name: str, identity: str) -> "RunFolder":
-        """The folder of this run. The hash decides, so renaming a data file trains nothing."""
-        existing = sorted(Path(results).glob(f"*_{identity}"))
-        return cls(existing[0] if existing else Path(results, f"{name}_{identity}"))
-
     @property
     def checkpoint(self) -> Path:
         return self.path / "checkpoint.safetensors"
-
-    def has_final_model(self) -> bool:
-        """A checkpoint alone is not enough: it may be from part-way through training again."""
-        record = self.record()
-        return bool(record and record.model.get("kept")) and self.checkpoint.exists()
 
     def record(self) -> Record | None:
         """The stored record, or None if the run has not started."""

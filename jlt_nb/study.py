@@ -12,8 +12,11 @@ import yaml
 from pydantic import BaseModel, Field
 
 from jlt_nb.errors import UserError, validated
-from jlt_nb.settings import LIST_SETTINGS, Settings
-from jlt_nb.store import Record, StoredRun, stored_runs
+from jlt_nb.identity import stored_for
+from jlt_nb.report.labels import told_apart
+from jlt_nb.run.ledger import run_status
+from jlt_nb.settings import Settings
+from jlt_nb.store import StoredRun
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -71,15 +74,6 @@ class _StudyFile(BaseModel):
     slurm: dict[str, Any] | None = None
 
 
-def run_status(settings: Settings, record: Record | None) -> str:
-    """`finished`, `partial`, `failed` or `pending`, for what these settings ask."""
-    if record is None:
-        return "pending"
-    if settings.measures() <= set(record.measures):
-        return "finished"
-    return "failed" if record.status == "failed" else "partial"
-
-
 @dataclass(frozen=True)
 class Study:
     name: str
@@ -90,21 +84,19 @@ class Study:
     slurm: Slurm
 
     def stored(self) -> list[tuple[Settings, StoredRun | None]]:
-        """Each run with its stored result, matched by settings: no data or model is read.
+        """Each run with its stored result."""
+        return list(zip(self.runs, stored_for(self.results, self.runs), strict=True))
 
-        If the data or a user's method changed, several results match, and the newest is taken.
-        """
-        # A failure to read the data says nothing against a result that exists.
-        runs = sorted(stored_runs(self.results), key=lambda run: bool(run.record.data))
-        by_settings = {_key(run.training()): run for run in runs}
-        return [(settings, by_settings.get(_key(settings.training()))) for settings in self.runs]
+    def names(self) -> list[str]:
+        """Each run's name and, where that is shared, the settings that set it apart."""
+        return told_apart([(settings.name(), settings.stored()) for settings in self.runs])
 
     def status(self) -> "pd.DataFrame":
         """One row per run: its name and how far it is."""
         import pandas as pd
 
-        rows = [(s.name(), run_status(s, run and run.record)) for s, run in self.stored()]
-        return pd.DataFrame(rows, columns=["run", "status"])
+        statuses = [run_status(settings, run and run.record) for settings, run in self.stored()]
+        return pd.DataFrame({"run": self.names(), "status": statuses})
 
     def _repr_html_(self) -> str:
         return self.status().to_html(max_rows=40)
@@ -134,15 +126,16 @@ def load_study(path: str | Path, **overrides: Any) -> Study:
         name=path.stem,
         results=Path(file.results or Path("results", path.stem)).expanduser(),
         figures=Path(file.figures or Path("figures", path.stem)).expanduser(),
-        runs=tuple({_key(run.stored()): run for run in runs}.values()),
+        runs=tuple({json.dumps(run.stored(), sort_keys=True): run for run in runs}.values()),
         exhibits=None if file.exhibits is None else {k: v or {} for k, v in file.exhibits.items()},
         slurm=slurm,
     )
 
 
 def _product(block: dict[str, Any]) -> Iterator[Settings]:
+    listed = Settings.marked("listed")
     axes = {
-        key: value if isinstance(value, list) and key not in LIST_SETTINGS else [value]
+        key: value if isinstance(value, list) and key not in listed else [value]
         for key, value in block.items()
     }
     for key, values in axes.items():
@@ -150,7 +143,3 @@ def _product(block: dict[str, Any]) -> Iterator[Settings]:
             raise UserError(f"{key} is an empty list, which leaves nothing to run.")
     for combination in itertools.product(*axes.values()):
         yield Settings.of(**dict(zip(axes, combination, strict=True)))
-
-
-def _key(values: dict[str, Any]) -> str:
-    return json.dumps(values, sort_keys=True)

@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from jlt_nb.errors import UserError
 
@@ -43,7 +43,9 @@ def fit(
                 )
             steps.set_postfix_str(f"loss {value:.3f}", refresh=False)
 
-    with tqdm(batches, desc=title, leave=False, disable=not shows_bars(), delay=0.5) as steps:
+    # A text bar, because a widget would leave an error in the saved notebook.
+    file = sys.stdout if "ipykernel" in sys.modules else None
+    with tqdm(batches, title, leave=False, file=file, disable=not shows_bars(), delay=0.5) as steps:
         try:
             for step, batch in enumerate(steps, start=1):
                 value = loss(batch)

@@ -34,7 +34,7 @@ paper_backbone = None
 import pandas as pd
 
 from jlt_nb import report
-from jlt_nb.catalogue import JLT_SAW, METHODS
+from jlt_nb.catalogue import JLT_HEADS, METHODS
 
 # %% [markdown]
 # Read the study's stored scores, and count its runs. No model or data is loaded.
@@ -63,7 +63,7 @@ runs[["backbone", "arm", "dataset", "seed", "variant", "score", *metrics]].round
 
 # %%
 def with_what_it_saw(table):
-    saw = [JLT_SAW.get(variant, ("", None)) for variant in table["variant"]]
+    saw = [JLT_HEADS.get(variant, ("", None)) for variant in table["variant"]]
     return table.assign(saw=[own[0] for own in saw], fair=[own[1] for own in saw])
 
 
@@ -111,7 +111,7 @@ heads = ["", "per_task", "seen", "current", "replay", "anchored", "anchored_0", 
 def place(row):
     block = 0 if not row.variant else 2 if row.fair else 1
     method = [*papers_methods, *ours["method"]].index(row.method)
-    return block, method, row.arm, [*heads, *JLT_SAW].index(row.variant), row.score == "acc"
+    return block, method, row.arm, [*heads, *JLT_HEADS].index(row.variant), row.score == "acc"
 
 
 # %% [markdown]

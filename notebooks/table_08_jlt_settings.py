@@ -26,7 +26,7 @@ overrides = {}  # as given to `jlt-nb run`
 import pandas as pd
 
 from jlt_nb import report
-from jlt_nb.catalogue import JLT_EPOCHS, JLT_LR, JLT_PROTOCOLS, JLT_SAW
+from jlt_nb.catalogue import JLT_EPOCHS, JLT_HEADS, JLT_LR, JLT_PROTOCOLS
 
 # %% [markdown]
 # Read the study's stored scores, and count its runs. No model or data is loaded.
@@ -62,11 +62,9 @@ recipe
 # head is not told the task, and does not get the old tasks' data back.
 
 # %%
-fitted = dict.fromkeys(("per_task", "current"), "this recipe, on the first token")
-fitted |= dict.fromkeys(("seen", "replay"), "logistic regression, on all label tokens")
-fitted |= {"anchored": "linear discriminant"}
+heads = {name: JLT_HEADS[name] for name in JLT_PROTOCOLS}
 protocols = pd.DataFrame(
-    [(p, JLT_SAW[p][0], "yes" if JLT_SAW[p][1] else "no", fitted[p]) for p in JLT_PROTOCOLS],
+    [(name, own.saw, "yes" if own.fair else "no", own.fitted_by) for name, own in heads.items()],
     columns=["Protocol", "Saw", "Fair in CIL", "Fitted by"],
 )
 protocols

@@ -52,7 +52,7 @@ def small(tiny):
 def live(small):
     """An experiment that has learnt its first `learnt` tasks."""
     from jlt_nb import Run
-    from jlt_nb.experiment import Experiment
+    from jlt_nb.run.experiment import Experiment
 
     def build(architecture="gpt_neox", learnt=0, **changes):
         run = Run(**small(architecture, **changes))

@@ -6,8 +6,9 @@ import numpy as np
 import yaml
 
 from jlt_nb.catalogue import known_kind
+from jlt_nb.identity import folder_for, identity
 from jlt_nb.settings import Settings
-from jlt_nb.store import Features, Record, RunFolder, Score
+from jlt_nb.store import Features, Record, Score
 
 TASKS = 4
 # Each measure's score before a task is learnt, just after, and later.
@@ -23,8 +24,8 @@ STAGES = {
 
 def invent(results, noise=0.0, snapshots=False, n_tasks=TASKS, **values):
     settings = Settings.of(**{"dataset": "clinc150"} | values)
-    rng = np.random.default_rng(int(settings.identity(), 16))
-    folder = RunFolder.find(results, settings.name(), settings.identity())
+    rng = np.random.default_rng(int(identity(settings), 16))
+    folder = folder_for(results, settings, None)
     folder.write_scores(
         Score(
             *measure, trained, tested, stages[np.sign(trained - tested) + 1] + noise * rng.normal()

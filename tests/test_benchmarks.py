@@ -42,7 +42,7 @@ def server(data_root, monkeypatch):
             self.wfile.write(self.server.reply)
 
     with HTTPServer(("127.0.0.1", 0), Handler) as http:
-        address = f"http://127.0.0.1:{http.server_port}"
+        address = f"http://127.0.0.1:{http.server_port}/file.csv"
         monkeypatch.setitem(
             downloads.PINNED, "set/file.csv", (address, hashlib.sha256(BODY).hexdigest())
         )

@@ -15,10 +15,11 @@ import yaml
 from tiny_models import finished
 
 from jlt_nb import load_results, load_study
-from jlt_nb.batch import worker_environments
+from jlt_nb.batch.kernels import Kernels
+from jlt_nb.batch.local import worker_environments
+from jlt_nb.batch.status import seconds_left
 from jlt_nb.cli import main
-from jlt_nb.notebooks import Kernels, available
-from jlt_nb.status import seconds_left
+from jlt_nb.notebooks import available
 from jlt_nb.store import Record
 
 # Waits at task 2 for as long as a file exists, so that a test can act at a known moment.

@@ -160,12 +160,15 @@ def test_the_anchor_is_the_row_nearest_its_mean():
 @pytest.mark.parametrize(
     ("architecture", "changes", "protocol"),
     [
-        ("gpt_neox", {}, "anchored"), ("llama", {"method": "lamol_t"}, "seen"),
+        ("gpt_neox", {}, "anchored"),
+        ("llama", {"method": "lamol_t"}, "seen"),
         ("gpt_neox", {}, "per_task"),
-        ("gpt_neox", {"scenario": "til"}, None), ("bert", {"scenario": "til"}, "replay"),
-        ("roberta", {}, None), ("qwen2", {"method": "seq_star"}, "current"),
+        ("gpt_neox", {"scenario": "til"}, None),
+        ("bert", {"scenario": "til"}, "replay"),
+        ("roberta", {}, None),
+        ("qwen2", {"method": "seq_star"}, "current"),
     ],
-)  # fmt: skip
+)
 def test_a_predictor_earns_its_score_before_and_after_saving(
     small, tmp_path, architecture, changes, protocol
 ):

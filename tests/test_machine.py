@@ -12,7 +12,7 @@ from tiny_models import finished
 from transformers.integrations import hub_kernels
 
 from jlt_nb import Predictor, UserError
-from jlt_nb.batch import worker_environments
+from jlt_nb.batch.local import worker_environments
 from jlt_nb.models.loading import load_network, pick_device
 
 without_cuda = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without CUDA")

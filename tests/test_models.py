@@ -8,11 +8,11 @@ import transformers
 from tiny_models import DECODERS, ENCODERS, finished, plain_logits
 
 from jlt_nb import Run, UserError
-from jlt_nb.hub import reaching
 from jlt_nb.measures.classifier import accuracy
 from jlt_nb.models.fast.packing import tree_of
 from jlt_nb.models.forms import DecoderForm, LamolTaskForm, PcllForm
 from jlt_nb.models.generation import generate
+from jlt_nb.models.hub import reaching
 
 LONG = "pack my box with five dozen liquor jugs ☃ " * 30
 

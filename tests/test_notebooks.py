@@ -9,8 +9,9 @@ from invented_results import invent_study
 from stepping import EXHIBITS, NOTEBOOKS, RELEASED, by_hand, files
 
 from jlt_nb import UserError
+from jlt_nb.batch.kernels import Kernels
 from jlt_nb.cli import main
-from jlt_nb.notebooks import Kernels, available, declared
+from jlt_nb.notebooks import available, declared
 
 GRID = [
     {"backbone": ["roberta-base"], "method": ["base", "er", "derpp"], "scenario": ["cil", "til"]},

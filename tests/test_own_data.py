@@ -218,10 +218,14 @@ def test_a_stream_folder_keeps_its_tasks_in_numeric_order(tmp_path):
 
 @pytest.mark.parametrize(
     ("fault", "message"),
-    [({"label_idx_til": [1]}, "ids disagree"), ({"target": ["other"]}, "the target 'other'"),
-     ({"input": []}, "not a whole stream"), ({"config": {"idx2label": []}}, "question-answering"),
-     ({"config": {"idx2label": ["same"] * 11}}, "disjoint")],
-)  # fmt: skip
+    [
+        ({"label_idx_til": [1]}, "ids disagree"),
+        ({"target": ["other"]}, "the target 'other'"),
+        ({"input": []}, "not a whole stream"),
+        ({"config": {"idx2label": []}}, "question-answering"),
+        ({"config": {"idx2label": ["same"] * 11}}, "disjoint"),
+    ],
+)
 def test_a_faulty_stream_folder_is_refused(tmp_path, fault, message):
     with pytest.raises(UserError, match=message):
         load_stream(zheng(tmp_path, **fault))

@@ -9,9 +9,10 @@ import pandas as pd
 import pytest
 from tiny_models import DECODERS, ENCODERS, finished, identical, weights
 
-from jlt_nb import Method, Run, UserError, checkpoint, load_results
+from jlt_nb import Method, Run, UserError, load_results
 from jlt_nb.catalogue import CLUSTERINGS, JLT_PROTOCOLS, METHODS
-from jlt_nb.experiment import Experiment
+from jlt_nb.run import checkpoint
+from jlt_nb.run.experiment import Experiment
 
 ROOT = Path(__file__).parents[1]
 MEASURED = {"probe": True, "clustering": ["kmeans"], "jlt": list(JLT_PROTOCOLS)}
@@ -93,10 +94,14 @@ def test_learning_twice_or_out_of_order_is_refused_and_harms_nothing(small):
 @pytest.mark.parametrize("architecture", ["bert", "gpt_neox"])
 @pytest.mark.parametrize(
     "shape",
-    [{"tasks": 1}, {"classes_per_task": 1, "scenario": "til"}, {"classes_per_task": 1, "tasks": 2},
-     {"train_per_class": 1, "test_per_class": 1}],
+    [
+        {"tasks": 1},
+        {"classes_per_task": 1, "scenario": "til"},
+        {"classes_per_task": 1, "tasks": 2},
+        {"train_per_class": 1, "test_per_class": 1},
+    ],
     ids=str,
-)  # fmt: skip
+)
 def test_the_smallest_streams_work(small, architecture, shape):
     run = finished(
         **small(architecture, method="er", **MEASURED | {"clustering": CLUSTERINGS} | shape)

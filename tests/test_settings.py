@@ -1,9 +1,11 @@
+import hashlib
 from pathlib import Path
 
 import pytest
 
-from jlt_nb import UserError, load_study
-from jlt_nb.exhibits import chosen
+from jlt_nb import UserError, catalogue, load_study
+from jlt_nb.batch.exhibits import chosen
+from jlt_nb.identity import identity
 from jlt_nb.settings import Settings
 
 ROOT = Path(__file__).parents[1]
@@ -46,14 +48,50 @@ def test_defaults_are_the_papers_protocol_for_the_dataset():
 
 
 def test_identity_follows_training_and_ignores_measures_and_machine():
-    plain = Settings.of().identity()
-    assert Settings.of(probe=False, jlt=[], device="cpu", keep_model=True).identity() == plain
+    plain = identity(Settings.of())
+    assert identity(Settings.of(probe=False, jlt=[], device="cpu", keep_model=True)) == plain
     changes = [{"seed": 1}, {"lr": 2e-5}, {"class_order": 0}, {"jlt_in_training": True}]
-    assert len({plain, *(Settings.of(**change).identity() for change in changes)}) == 5
+    assert len({plain, *(identity(Settings.of(**change)) for change in changes)}) == 5
 
 
 def test_identity_is_stable_across_releases():
-    assert Settings.of(dataset="clinc150").identity(dataset="abc") == "1b08c79f2040"
+    assert identity(Settings.of(dataset="clinc150"), dataset="abc") == "1b08c79f2040"
+
+
+def test_every_released_methods_identity_is_the_releases():
+    names = "base joint er derpp clser lamol_g lamol_t l2kd lamol_kd pcll seq_star klda klda_e"
+    runs = [Settings.of(backbone="pythia-70m", method=name) for name in names.split()]
+    unusual = {"class_order": 0, "tasks": 2}
+    runs.append(Settings.of(method="seq_star", method_options={"cosine": True}, **unusual))
+    digest = hashlib.sha256(" ".join(map(identity, runs)).encode()).hexdigest()
+    assert digest[:12] == "4e957c74d8a1"  # as computed by commit 1153307
+
+
+def test_a_new_setting_or_option_changes_an_identity_only_away_from_its_default(monkeypatch):
+    class Later(Settings):
+        warm_up: int = 3
+
+    class LaterOptions(catalogue.DerppOptions):
+        per_class: int = 1
+
+    before = identity(Settings.of(method="derpp"))
+    entry = catalogue.METHODS["derpp"]._replace(options=LaterOptions)
+    monkeypatch.setitem(catalogue.METHODS, "derpp", entry)
+    same = Later.of(method="derpp", warm_up=3, method_options={"per_class": 1})
+    assert identity(same) == before and same.options()["per_class"] == 1
+    assert identity(Later.of(method="derpp", warm_up=4)) != before
+    assert identity(Later.of(method="derpp", method_options={"per_class": 2})) != before
+
+
+def test_each_name_in_the_catalogue_has_its_own_function():
+    from jlt_nb.data import READERS
+    from jlt_nb.measures.clustering import ALGORITHMS
+    from jlt_nb.measures.jlt import JLT
+
+    assert list(READERS) == list(catalogue.BENCHMARKS)
+    assert tuple(ALGORITHMS) == catalogue.CLUSTERINGS
+    heads = [name[1:-5] for name in vars(JLT) if name.endswith("_head")]
+    assert tuple(heads) == catalogue.JLT_PROTOCOLS
 
 
 def test_a_name_is_safe_as_a_file_name():
@@ -125,7 +163,7 @@ def test_the_papers_grids_share_results_and_use_its_protocol():
         ("published", None, 4, 1e-5, None)
     }
     asked = {}  # a shared run must not need training again for another study's measures
-    assert all(asked.setdefault(r.identity(), r.measures()) == r.measures() for r in runs)
+    assert all(asked.setdefault(identity(r), r.measures()) == r.measures() for r in runs)
 
 
 def test_the_manual_describes_every_setting():

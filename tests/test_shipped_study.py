@@ -7,7 +7,7 @@ import pytest
 from stepping import ROOT, by_hand
 
 from jlt_nb import load_results, load_study
-from jlt_nb.exhibits import chosen
+from jlt_nb.batch.exhibits import chosen
 from jlt_nb.report import choices, read_results
 from jlt_nb.report.style import Picture
 

@@ -1,3 +1,6 @@
+import sys
+import time
+
 import pytest
 import torch
 import transformers
@@ -56,6 +59,16 @@ def test_losses_are_read_in_groups_and_an_unread_nan_explains_a_later_error(monk
     assert len(taken) == 3
 
 
+def test_in_a_live_notebook_the_bar_is_plain_text(monkeypatch, capsys):
+    """A widget would leave an error in the saved notebook."""
+    monkeypatch.delenv("JLT_PLAIN_PROGRESS")
+    monkeypatch.setitem(sys.modules, "ipykernel", sys.modules.get("ipykernel"))
+    weight = torch.zeros(1, requires_grad=True)
+    training.fit(weight.add, [0.6], torch.optim.SGD([weight]), "task 1", time.sleep)
+    printed = capsys.readouterr()
+    assert "task 1: 100%" in printed.out and not printed.err
+
+
 def test_running_out_of_memory_names_the_settings_to_change(small):
     class Greedy(Method):
         def loss(self, batch):
@@ -68,9 +81,10 @@ def test_running_out_of_memory_names_the_settings_to_change(small):
 @pytest.mark.parametrize(("architecture", "method"), [("bert", "er"), ("llama", "lamol_t")])
 def test_measures_leave_training_unchanged(small, architecture, method):
     everything = {
-        "probe": "published", "clustering": ["deep", "kmeans"],
+        "probe": "published",
+        "clustering": ["deep", "kmeans"],
         "jlt": ["per_task", "current", "seen", "replay", "anchored"],
-    }  # fmt: skip
+    }
     runs = [finished(**small(architecture, method=method, **extra)) for extra in ({}, everything)]
     assert identical(*(weights(run._experiment.method.model) for run in runs))
 

@@ -43,12 +43,18 @@ def save_tiny(folder, architecture, dtype="float32", **changes):
         pad_token="<pad>" if encoder else None,
     )
     values = {
-        "vocab_size": 720 if architecture == "gpt_neox" else 700, "hidden_size": 32,
-        "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2,
-        "max_position_embeddings": 300, "bos_token_id": 0, "eos_token_id": 2,
-        "pad_token_id": 1 if encoder else None, "initializer_range": 0.1,
+        "vocab_size": 720 if architecture == "gpt_neox" else 700,
+        "hidden_size": 32,
+        "intermediate_size": 64,
+        "num_hidden_layers": 2,
+        "num_attention_heads": 2,
+        "max_position_embeddings": 300,
+        "bos_token_id": 0,
+        "eos_token_id": 2,
+        "pad_token_id": 1 if encoder else None,
+        "initializer_range": 0.1,
         "tie_word_embeddings": architecture != "gpt_neox",
-    }  # fmt: skip
+    }
     if architecture in DECODERS[1:]:
         values |= {"num_key_value_heads": 1, "head_dim": 16}
     torch.manual_seed(0)

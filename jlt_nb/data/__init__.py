@@ -12,7 +12,7 @@ from jlt_nb.settings import Settings
 
 IN_MEMORY = "memory:table"  # the stored `dataset` of a DataFrame or `datasets` object
 
-BENCHMARKS = {
+READERS = {
     "demo": intents.demo,
     "clinc150": intents.clinc150,
     "banking77": intents.banking77,
@@ -33,12 +33,12 @@ def stream_for(settings: Settings, table: Any = None) -> Stream:
     name = settings.dataset
     if settings.sources is not None and name not in ("fewrel", "topic3"):
         raise UserError(f"`sources` applies to fewrel and topic3, not to {name}.")
-    if name not in BENCHMARKS:
+    if name not in READERS:
         return cut(own.read(settings, table), settings)
     if settings.text_column or settings.label_column or settings.split_column:
         raise UserError(f"Column names apply to your own data, not to {name}.")
     try:
-        corpus = BENCHMARKS[name](settings)
+        corpus = READERS[name](settings)
     except UserError:
         raise
     except (LookupError, TypeError, ValueError, AttributeError, csv.Error) as error:

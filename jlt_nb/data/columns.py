@@ -19,9 +19,10 @@ USUAL_NAMES = {
     "split": "split set subset partition",
 }
 SPLITS = {
-    "train": "train", "training": "train", "test": "test", "testing": "test",
-    "validation": "validation", "valid": "validation", "val": "validation", "dev": "validation",
-}  # fmt: skip
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("test", "testing"), "test"),
+    **dict.fromkeys(("validation", "valid", "val", "dev"), "validation"),
+}
 
 
 class Columns:
@@ -110,9 +111,14 @@ def _split_up(splits: dict[str | None, Texts], source: str) -> Corpus:
         (train, test), source = held_out(train, "test"), f"{source}, in a seeded 80/20 split"
     texts = (text for split in splits.values() for rows in split.values() for text in rows)
     return Corpus(
-        source, {name: name for name in names}, train, test, validation,
-        relations=all(map(has_markers, texts)), departures=["not one of the paper's datasets"],
-    )  # fmt: skip
+        source,
+        {name: name for name in names},
+        train,
+        test,
+        validation,
+        relations=all(map(has_markers, texts)),
+        departures=["not one of the paper's datasets"],
+    )
 
 
 def _text(cell: Any, place: str) -> str:

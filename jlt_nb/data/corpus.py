@@ -84,10 +84,12 @@ def cut(corpus: Corpus, settings: Settings) -> Stream:
     ):
         classes = range(start, end)
         task = Task(
-            index, classes, tuple(order[start:end]),
+            index,
+            classes,
+            tuple(order[start:end]),
             examples(train, classes, settings.train_per_class),
             examples(test, classes, settings.test_per_class),
-        )  # fmt: skip
+        )
         if not task.test:
             raise UserError(f"Task {index + 1} ({', '.join(task.names)}) has no rows to score.")
         tasks.append(task)
@@ -100,8 +102,9 @@ def cut(corpus: Corpus, settings: Settings) -> Stream:
     if order != list(corpus.classes)[: len(order)]:
         departures.append("classes not in the standard order")
     for limit, texts, split in (
-        (settings.train_per_class, train, "training"), (settings.test_per_class, test, "scored")
-    ):  # fmt: skip
+        (settings.train_per_class, train, "training"),
+        (settings.test_per_class, test, "scored"),
+    ):
         if limit and any(len(texts.get(name, [])) > limit for name in order):
             departures.append(f"at most {limit} {split} rows a class")
     if settings.score_on == "validation":
@@ -109,9 +112,15 @@ def cut(corpus: Corpus, settings: Settings) -> Stream:
     label_texts = tuple(corpus.classes[name] for name in order)
     rows = [sum(map(len, texts.values())) for texts in (corpus.train, corpus.test)]
     return Stream(
-        settings.dataset, tuple(order), label_texts, tuple(tasks), corpus.relations, corpus.source,
-        tuple(departures), (len(corpus.classes), *rows),
-    )  # fmt: skip
+        settings.dataset,
+        tuple(order),
+        label_texts,
+        tuple(tasks),
+        corpus.relations,
+        corpus.source,
+        tuple(departures),
+        (len(corpus.classes), *rows),
+    )
 
 
 def _order(corpus: Corpus, asked: int | tuple[str, ...] | None) -> list[str]:

@@ -17,9 +17,12 @@ def demo(settings: Settings) -> Corpus:
     train, test = held_out(intents, "test", share=1 / 3)
     return Corpus(
         "the bundled demo corpus (model-written and model-labelled)",
-        _spaced(intents), train, test, classes_per_task=4,
+        _spaced(intents),
+        train,
+        test,
+        classes_per_task=4,
         departures=["not one of the paper's datasets"],
-    )  # fmt: skip
+    )
 
 
 def clinc150(settings: Settings) -> Corpus:
@@ -29,8 +32,13 @@ def clinc150(settings: Settings) -> Corpus:
     train, test, validation = (by_class(splits[name]) for name in ("train", "test", "val"))
     return Corpus(
         "CLINC150 (Larson et al. 2019), without its out-of-scope rows",
-        _spaced(order), train, test, validation, classes_per_task=10, departures=departures,
-    )  # fmt: skip
+        _spaced(order),
+        train,
+        test,
+        validation,
+        classes_per_task=10,
+        departures=departures,
+    )
 
 
 def banking77(settings: Settings) -> Corpus:
@@ -43,8 +51,12 @@ def banking77(settings: Settings) -> Corpus:
         splits.append(by_class((row["text"].strip(), row["category"]) for row in rows))
     return Corpus(
         "Banking77 (Casanueva et al. 2020)",
-        _spaced(order), splits[0], splits[1], classes_per_task=11, departures=departures,
-    )  # fmt: skip
+        _spaced(order),
+        splits[0],
+        splits[1],
+        classes_per_task=11,
+        departures=departures,
+    )
 
 
 def _spaced(names: Iterable[str]) -> dict[str, str]:

@@ -44,9 +44,14 @@ def fewrel(settings: Settings) -> Corpus:
     train, validation = held_out(rest, "validation", share=1 / 4)
     return Corpus(
         "FewRel (Han et al. 2018), in a seeded split of 420, 140 and 140 rows a relation",
-        {name: name for name in texts}, train, test, validation,
-        classes_per_task=10, relations=True, departures=departures,
-    )  # fmt: skip
+        {name: name for name in texts},
+        train,
+        test,
+        validation,
+        classes_per_task=10,
+        relations=True,
+        departures=departures,
+    )
 
 
 def _wiki80() -> Corpus:
@@ -65,9 +70,13 @@ def _wiki80() -> Corpus:
         order = sorted(numbers, key=numbers.get)
     return Corpus(
         "Wiki80, which holds FewRel's relations (Han et al. 2018, 2019)",
-        {name: name for name in order}, splits[0], splits[1], classes_per_task=10, relations=True,
+        {name: name for name in order},
+        splits[0],
+        splits[1],
+        classes_per_task=10,
+        relations=True,
         departures=[f"Wiki80's {' and '.join(names)} in place of FewRel's files"],
-    )  # fmt: skip
+    )
 
 
 def tacred(settings: Settings) -> Corpus:
@@ -78,8 +87,13 @@ def tacred(settings: Settings) -> Corpus:
         departures.append(f"{len(classes)} relations, not {TACRED_RELATIONS}")
     return Corpus(
         f"TACRED (Zhang et al. 2017), without {' and '.join(TACRED_LEFT_OUT)}",
-        classes, train, test, classes_per_task=5, relations=True, departures=departures,
-    )  # fmt: skip
+        classes,
+        train,
+        test,
+        classes_per_task=5,
+        relations=True,
+        departures=departures,
+    )
 
 
 def _tacred_split(split: str) -> Texts:

@@ -132,9 +132,12 @@ def _delimited(text: str, name: str, recognize: Recognizer) -> Table:
     quoting: Any
     for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_NONE)[: 2 if separator == "\t" else 1]:
         reader = csv.reader(
-            io.StringIO(text), delimiter=separator, quoting=quoting, strict=True,
+            io.StringIO(text),
+            delimiter=separator,
+            quoting=quoting,
+            strict=True,
             skipinitialspace=padded,
-        )  # fmt: skip
+        )
         lines, start = [], 1
         try:
             for row in reader:
@@ -171,9 +174,11 @@ def _json(text: str, name: str) -> list[Table]:
     }
     if nested:
         tables = [_records(list(enumerate(v, 1)), f"{name} [{k}]") for k, v in nested.items()]
-        return tables if len(tables) == 1 else [
-            table._replace(split=key) for table, key in zip(tables, nested, strict=True)
-        ]  # fmt: skip
+        return (
+            tables
+            if len(tables) == 1
+            else [table._replace(split=key) for table, key in zip(tables, nested, strict=True)]
+        )
     columns = [list(v.values()) if isinstance(v, dict) else v for v in value.values()]
     if not all(isinstance(c, list) and len(c) == len(columns[0]) for c in columns):
         return [_records([(1, value)], name)]

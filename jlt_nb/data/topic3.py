@@ -5,7 +5,10 @@ import io
 import random
 import re
 from collections.abc import Iterable
+from importlib.resources import files
 from typing import Any, NamedTuple
+
+import yaml
 
 from jlt_nb.data.corpus import Corpus, Texts, by_class, shuffled
 from jlt_nb.data.downloads import content, pinned, supplied
@@ -15,36 +18,14 @@ from jlt_nb.settings import Settings
 
 
 class Source(NamedTuple):
-    classes: tuple[str, ...]  # in the order of its label numbers
-    rows: dict[str, int]  # in the whole dataset
-    text_columns: tuple[str, ...]  # in the Hub's Parquet files
-    label_column: str = "label"
+    classes: list[str]
+    rows: dict[str, int]
+    text_columns: list[str]
+    label_column: str
 
 
-SOURCES = {
-    "ag_news": Source(
-        ("World", "Sports", "Business", "Sci/Tech"), {"train": 120_000, "test": 7_600}, ("text",)
-    ),
-    "dbpedia": Source(
-        (
-            "Company", "EducationalInstitution", "Artist", "Athlete", "OfficeHolder",
-            "MeanOfTransportation", "Building", "NaturalPlace", "Village", "Animal", "Plant",
-            "Album", "Film", "WrittenWork",
-        ),
-        {"train": 560_000, "test": 70_000},
-        ("title", "content"),
-    ),
-    "yahoo": Source(
-        (
-            "Society & Culture", "Science & Mathematics", "Health", "Education & Reference",
-            "Computers & Internet", "Sports", "Business & Finance", "Entertainment & Music",
-            "Family & Relationships", "Politics & Government",
-        ),
-        {"train": 1_400_000, "test": 60_000},
-        ("question_title", "question_content", "best_answer"),
-        "topic",
-    ),
-}  # fmt: skip
+_FACTS = yaml.safe_load(files("jlt_nb.data").joinpath("topic3.yaml").read_bytes())
+SOURCES = {name: Source(**facts) for name, facts in _FACTS.items()}
 YAHOO_LEFT_OUT = ("Sports", "Business & Finance", "Science & Mathematics")  # AG News has them
 PER_CLASS = {"train": 3000, "test": 2000}
 DBPEDIA_ON_HUB = ("fancyzhx/dbpedia_14:dbpedia_14", "9abd46cf7fc8b4c64290f26993c540b92aa145ac")
@@ -76,8 +57,11 @@ def topic3(settings: Settings) -> Corpus:
     return Corpus(
         f"Topic3: {', '.join(sources)} (Zhang, Zhao and LeCun 2015)",
         {name: _label(name) for name in order if name in splits["train"]},
-        splits["train"], splits["test"], classes_per_task=5, departures=departures,
-    )  # fmt: skip
+        splits["train"],
+        splits["test"],
+        classes_per_task=5,
+        departures=departures,
+    )
 
 
 def _kept(source: str) -> list[str]:

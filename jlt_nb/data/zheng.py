@@ -49,8 +49,12 @@ def _corpus(data: dict[str, Any], config: dict[str, Any], name: str) -> Corpus:
     # For several benchmarks that code base's dev split is its test split.
     validation = None if splits["dev"] == splits["test"] else splits["dev"]
     return Corpus(
-        f"the stream folder {name}", {name: name for name in names}, splits["train"],
-        splits["test"], validation, task_sizes=sizes,
+        f"the stream folder {name}",
+        {name: name for name in names},
+        splits["train"],
+        splits["test"],
+        validation,
+        task_sizes=sizes,
         relations=all(has_markers(text) for rows in splits["train"].values() for text in rows),
         departures=["a supplied stream, not checked against the paper's"],
-    )  # fmt: skip
+    )

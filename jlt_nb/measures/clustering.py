@@ -1,6 +1,7 @@
 """The backbone level: cluster the test features, and compare clusters with classes."""
 
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -52,21 +53,30 @@ def clusters(values: np.ndarray, k: int, algorithm: str, gmm_dims: int | None) -
         # Both are results, and the scores show them.
         warnings.filterwarnings("ignore", "Graph is not fully connected")
         warnings.filterwarnings("ignore", "Number of distinct clusters", ConvergenceWarning)
-        if algorithm == "kmeans":
-            return KMeans(k, n_init=10, random_state=SEED).fit_predict(values)
-        if algorithm == "agglomerative":
-            return AgglomerativeClustering(k, linkage="ward").fit_predict(values)
-        if algorithm == "deep":
-            return deep_clusters(values, k, SEED)
-        values = values.astype(np.float64)  # float32 covariances are often not positive definite
-        if algorithm == "spectral":
-            neighbours = min(NEIGHBOURS, len(values) - 1)
-            return SpectralClustering(
-                k, affinity="nearest_neighbors", n_neighbors=neighbours, random_state=SEED
-            ).fit_predict(values)
-        if gmm_dims and gmm_dims < min(values.shape):
-            values = PCA(gmm_dims, random_state=SEED).fit_transform(values)
-        return GaussianMixture(k, covariance_type="full", random_state=SEED).fit_predict(values)
+        return ALGORITHMS[algorithm](values, k, gmm_dims)
+
+
+def _spectral(values: np.ndarray, k: int, _: int | None) -> np.ndarray:
+    neighbours = min(NEIGHBOURS, len(values) - 1)
+    return SpectralClustering(
+        k, affinity="nearest_neighbors", n_neighbors=neighbours, random_state=SEED
+    ).fit_predict(values.astype(np.float64))
+
+
+def _gmm(values: np.ndarray, k: int, dims: int | None) -> np.ndarray:
+    values = values.astype(np.float64)  # float32 covariances are often not positive definite
+    if dims and dims < min(values.shape):
+        values = PCA(dims, random_state=SEED).fit_transform(values)
+    return GaussianMixture(k, covariance_type="full", random_state=SEED).fit_predict(values)
+
+
+ALGORITHMS: dict[str, Callable[[np.ndarray, int, int | None], np.ndarray]] = {
+    "kmeans": lambda x, k, _: KMeans(k, n_init=10, random_state=SEED).fit_predict(x),
+    "gmm": _gmm,
+    "spectral": _spectral,
+    "agglomerative": lambda x, k, _: AgglomerativeClustering(k, linkage="ward").fit_predict(x),
+    "deep": lambda x, k, _: deep_clusters(x, k, SEED),
+}
 
 
 def cluster_scores(

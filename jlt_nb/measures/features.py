@@ -23,9 +23,12 @@ def feature_scores(
         variant = settings.cluster_variant(algorithm)
         if f"backbone/{variant}" in wanted:
             tasks = clustering(
-                features("test"), algorithm, til=til, gmm_dims=settings.gmm_dims,
+                features("test"),
+                algorithm,
+                til=til,
+                gmm_dims=settings.gmm_dims,
                 cap=settings.cluster_cap,
-            )  # fmt: skip
+            )
             for tested, scores in enumerate(tasks, start=1):
                 for name, value in scores.items():
                     yield Score("backbone", variant, name, trained, tested, value)

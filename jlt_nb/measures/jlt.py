@@ -12,6 +12,7 @@ from jlt_nb.measures.linear import fit_linear
 from jlt_nb.measures.snapshot import Snapshot, joined
 from jlt_nb.measures.tuning import tuned_head
 from jlt_nb.models.forms import Row, one_per_class
+from jlt_nb.models.model import Encoded, Model
 from jlt_nb.settings import Settings
 from jlt_nb.store import Score
 
@@ -20,6 +21,7 @@ class JLT:
     """What the fair protocols remember from task to task, and every protocol's head.
 
     A fair protocol reads a task's training rows only just before and just after it is learnt.
+    Each protocol has a record in `catalogue.JLT_HEADS`, and here a method `_NAME_head`.
     """
 
     def __init__(self, settings: Settings) -> None:
@@ -54,19 +56,25 @@ class JLT:
 
     def head(self, protocol: str, snapshot: Snapshot, task: int) -> nn.Module:
         """The protocol's head at this checkpoint. Only `per_task` looks at `task`."""
-        model, last = snapshot.model, snapshot.trained - 1
-        if protocol in ("per_task", "current"):
-            train = snapshot.of("train", min(task, last) if protocol == "per_task" else last)
-            return tuned_head(model, train, self.settings.batch_size, self.settings.seed)
-        if protocol == "anchored":
-            assert self.statistics is not None
-            return self.statistics.head().to(model.device)
-        if protocol == "seen":
-            train = joined([snapshot.whole_labels(seen) for seen in range(snapshot.trained)])
-        else:
-            train = model.encode(self.buffer)
-        of_classes = not model.form.writes_labels
-        return fit_linear(train.states, train.targets, of_classes=of_classes).to(model.device)
+        return getattr(self, f"_{protocol}_head")(snapshot, task).to(snapshot.model.device)
+
+    def _per_task_head(self, snapshot: Snapshot, task: int) -> nn.Module:
+        train = snapshot.of("train", min(task, snapshot.trained - 1))
+        return tuned_head(snapshot.model, train, self.settings.batch_size, self.settings.seed)
+
+    def _current_head(self, snapshot: Snapshot, task: int) -> nn.Module:
+        return self._per_task_head(snapshot, snapshot.trained - 1)
+
+    def _seen_head(self, snapshot: Snapshot, task: int) -> nn.Module:
+        train = joined([snapshot.whole_labels(seen) for seen in range(snapshot.trained)])
+        return _regressed(snapshot.model, train)
+
+    def _replay_head(self, snapshot: Snapshot, task: int) -> nn.Module:
+        return _regressed(snapshot.model, snapshot.model.encode(self.buffer))
+
+    def _anchored_head(self, snapshot: Snapshot, task: int) -> nn.Module:
+        assert self.statistics is not None
+        return self.statistics.head()
 
     def scores(self, snapshot: Snapshot) -> Iterator[Score]:
         """Every requested protocol on the tasks so far and the next."""
@@ -107,6 +115,10 @@ class JLT:
             rows = snapshot.rows["train"][task]
             typical = typical_rows(self.statistics, train.features, train.labels)
             self.anchors += [rows[index] for index in typical]
+
+
+def _regressed(model: Model, train: Encoded) -> nn.Module:
+    return fit_linear(train.states, train.targets, of_classes=not model.form.writes_labels)
 
 
 def _frozen_baseline(snapshot: Snapshot) -> Iterator[Score]:

@@ -29,7 +29,7 @@ class Method:
 
     def __init__(self, pretrained: Pretrained) -> None:
         self.pretrained, self.settings = pretrained, pretrained.settings
-        self.options: dict[str, Any] = self.settings.method_options
+        self.options = self.settings.options()
         self.model = self.build_model()
         self.rng = random.Random(0)
         self.notes: dict[str, Any] = {}  # about the latest task; goes to run.json

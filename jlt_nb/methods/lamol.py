@@ -7,7 +7,7 @@ from jlt_nb.methods.generative import GenerativeReplay
 from jlt_nb.models.forms import LamolForm, LamolTaskForm, Row
 from jlt_nb.models.generation import generate
 from jlt_nb.models.model import Model
-from jlt_nb.models.scores import Scores
+from jlt_nb.models.outputs import Outputs
 
 
 class LamolG(GenerativeReplay):
@@ -26,7 +26,7 @@ class LamolG(GenerativeReplay):
         qa, lm = self.both_forms(self.model, batch)
         return qa.cross_entropy() + self.options["lm_weight"] * lm.cross_entropy()
 
-    def both_forms(self, model: Model, rows: list[Row]) -> list[Scores]:
+    def both_forms(self, model: Model, rows: list[Row]) -> list[Outputs]:
         return model.each(rows, [self.form.language_row(row) for row in rows])
 
     def sample(self, tasks: list[int]) -> list[tuple[str, str] | None]:

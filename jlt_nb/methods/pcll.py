@@ -13,7 +13,7 @@ from jlt_nb.methods.vae import Latent
 from jlt_nb.models.forms import PcllForm, Row
 from jlt_nb.models.generation import generate
 from jlt_nb.models.model import Model
-from jlt_nb.models.scores import Scores
+from jlt_nb.models.outputs import Outputs
 
 LM_WEIGHT, KL_WEIGHT, KL_RAMP = 0.5, 0.01, 0.9
 MIN_WORDS = 3
@@ -58,7 +58,7 @@ class PCLL(GenerativeReplay):
 
     def _loss(self, rows: list[Row], teacher: Model | None) -> Tensor:
         def fit(
-            scores: Scores, taught: Scores | None, part: slice | Tensor = slice(None)
+            scores: Outputs, taught: Outputs | None, part: slice | Tensor = slice(None)
         ) -> Tensor:  # noqa: B008
             loss = scores.part(part).cross_entropy()
             return loss + scores.part(part).distillation(taught.logits[part], 1) if taught else loss
@@ -89,9 +89,13 @@ class PCLL(GenerativeReplay):
         )
         room = (form.room - len(form.cue) if with_latent else form.max_length) - len(form.question)
         drawn = generate(
-            self.model, [form.question] * len(tasks), room, shift=shift,
-            top_k=self.options["top_k"], top_p=self.options["top_p"],
-        )  # fmt: skip
+            self.model,
+            [form.question] * len(tasks),
+            room,
+            shift=shift,
+            top_k=self.options["top_k"],
+            top_p=self.options["top_p"],
+        )
         texts = [form.decode(ids) for ids in drawn]
         if not with_latent:
             parts = (text.split(form.CUE) for text in texts)

@@ -256,9 +256,5 @@ class PcllForm(DecoderForm):
         return [*self.question, *self.tokens(f" {body}"), *self.cue]
 
 
-FORMS = {
-    form.__name__: form
-    for form in (
-        EncoderForm, PooledForm, DecoderForm, PromptForm, LamolForm, LamolTaskForm, PcllForm
-    )
-}  # fmt: skip
+_FORMS = EncoderForm, PooledForm, DecoderForm, PromptForm, LamolForm, LamolTaskForm, PcllForm
+FORMS = {form.__name__: form for form in _FORMS}

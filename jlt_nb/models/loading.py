@@ -15,11 +15,11 @@ from transformers.models.auto import modeling_auto
 from jlt_nb.catalogue import Kind, known_kind
 from jlt_nb.data.stream import Stream
 from jlt_nb.errors import UserError
-from jlt_nb.hub import location, reaching, revision
 from jlt_nb.models.fast.linear import speed_up
 from jlt_nb.models.forms import Form
 from jlt_nb.models.gpus import installed_gpus, visible_gpus
 from jlt_nb.models.heads import TaskHeads
+from jlt_nb.models.hub import location, reaching, revision
 from jlt_nb.models.model import Model
 from jlt_nb.settings import Settings
 from jlt_nb.training import seeded
@@ -111,9 +111,12 @@ class Pretrained:
         stream = self.stream
         class_tasks = [task.index for task in stream.tasks for _ in task.classes]
         form = kind(
-            self.tokenizer, stream.label_texts, class_tasks, self.settings.max_length,
+            self.tokenizer,
+            stream.label_texts,
+            class_tasks,
+            self.settings.max_length,
             stream.relations,
-        )  # fmt: skip
+        )
         for targets, count in Counter(form.targets).items():
             if count > 1:
                 same = [

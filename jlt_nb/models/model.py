@@ -13,7 +13,7 @@ from jlt_nb.models.fast.packing import by_prefix, can_pack, tree_of
 from jlt_nb.models.fast.pruning import pruning
 from jlt_nb.models.forms import Form, Row
 from jlt_nb.models.heads import LinearHead, TaskHeads
-from jlt_nb.models.scores import Scores
+from jlt_nb.models.outputs import Outputs
 
 TOKENS_PER_PASS = 1024  # at inference
 POSITIONS_PER_PASS = 256  # whose logits over a vocabulary are in memory at once
@@ -36,7 +36,7 @@ class Encoded(NamedTuple):
 
 
 class Model(nn.Module):
-    """`model(rows)` gives `Scores`. CIL and TIL differ by a mask over the outputs."""
+    """`model(rows)` gives `Outputs`. CIL and TIL differ by a mask over the outputs."""
 
     seen: Tensor  # how many tasks it has met; in CIL, it chooses among their classes
     class_mask: Tensor  # [tasks, classes]
@@ -74,10 +74,10 @@ class Model(nn.Module):
     def packs(self) -> bool:
         return can_pack(self.backbone.config, self.device) and not self.form.mean_pooled
 
-    def forward(self, rows: Sequence[Row], shift: Tensor | None = None) -> Scores:
+    def forward(self, rows: Sequence[Row], shift: Tensor | None = None) -> Outputs:
         return self.scores(self.states(rows, shift), rows)
 
-    def each(self, *batches: Sequence[Row]) -> list[Scores]:
+    def each(self, *batches: Sequence[Row]) -> list[Outputs]:
         """The scores of several batches, from one forward pass. A batch may be empty."""
         scores = self([row for batch in batches for row in batch])
         ends = itertools.accumulate((sum(len(r.targets) for r in b) for b in batches), initial=0)
@@ -125,12 +125,12 @@ class Model(nn.Module):
         hidden, _ = self.hidden(rows, shift, wanted)
         return hidden.flatten(0, 1).index_select(0, wanted.to(self.device))
 
-    def scores(self, states: Tensor, rows: Sequence[Row], head: nn.Module | None = None) -> Scores:
+    def scores(self, states: Tensor, rows: Sequence[Row], head: nn.Module | None = None) -> Outputs:
         """Put states through the head, or through a copy of it."""
         pairs = [(target, row.task) for row in rows for target in row.targets]
         targets, tasks = torch.tensor(pairs, dtype=torch.long, device=self.device).view(-1, 2).T
         logits = self.logits(states.to(self.device), tasks, head)
-        return Scores(logits, targets, tasks if self.til else torch.zeros_like(tasks))
+        return Outputs(logits, targets, tasks if self.til else torch.zeros_like(tasks))
 
     def logits(
         self, states: Tensor, tasks: Tensor, head: nn.Module | None = None, seen: int | None = None

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from jlt_nb.catalogue import JLT_SAW, METHODS
+from jlt_nb.catalogue import JLT_HEADS, METHODS
 
 MISSING = "–"
 LEVELS = ("classifier", "probe", "backbone")
@@ -59,7 +59,7 @@ def measure_title(level: str, variant: str, score: str) -> str:
         return f"backbone ({algorithm_title(variant)} {score.upper()})"
     if level == "jlt":
         name = "frozen baseline" if variant == "frozen" else f"JLT {variant}"
-        return f"{name} (saw {JLT_SAW[variant][0]}; {SCORING[score]})"
+        return f"{name} (saw {JLT_HEADS[variant].saw}; {SCORING[score]})"
     detail = variant or (SCORING[score] if score != "acc" else "")
     return f"{level} ({detail})" if detail else level
 

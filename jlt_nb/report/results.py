@@ -15,9 +15,10 @@ from jlt_nb.notebooks import injected, reused
 from jlt_nb.report.escaping import html_table
 from jlt_nb.report.labels import DATASETS, LEVELS, listed, method_title, short_title, told_apart
 from jlt_nb.report.metrics import MEASURE, METRICS, transfer_table
+from jlt_nb.run.ledger import run_status
 from jlt_nb.settings import Settings
 from jlt_nb.store import StoredRun, scores_table, stored_runs
-from jlt_nb.study import load_study, run_status
+from jlt_nb.study import load_study
 
 CELL = ["backbone", "method", "dataset", "scenario"]
 PROTOCOL = [key for key in Settings.of().training() if key not in (*CELL, "seed")]

@@ -4,9 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from jlt_nb.batch import usable_cpus
+from jlt_nb.batch.kernels import Kernels
+from jlt_nb.batch.local import usable_cpus
 from jlt_nb.errors import UserError, unknown
-from jlt_nb.notebooks import COMMON, DRAWING, Kernels, available, declared, short_name
+from jlt_nb.notebooks import COMMON, DRAWING, available, declared, short_name
 from jlt_nb.study import Study
 
 MOST_KERNELS = 4  # at once; a cluster's login node is shared

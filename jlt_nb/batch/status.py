@@ -3,19 +3,19 @@
 from collections import Counter
 from statistics import mean
 
-from jlt_nb.report.labels import told_apart
+from jlt_nb.run.ledger import run_status
 from jlt_nb.settings import Settings
 from jlt_nb.store import Record
-from jlt_nb.study import Study, run_status
+from jlt_nb.study import Study
 
 STATUSES = ("finished", "partial", "failed", "pending")
+ALIKE = ("backbone", "dataset", "method")  # by how much each says about a run's time
 
 
 def status_text(study: Study) -> str:
     runs = [(settings, stored and stored.record) for settings, stored in study.stored()]
-    names = told_apart([(settings.name(), settings.stored()) for settings, _ in runs])
     lines = []
-    for name, (settings, record) in zip(names, runs, strict=True):
+    for name, (settings, record) in zip(study.names(), runs, strict=True):
         status, detail = run_status(settings, record), ""
         if record and status == "failed":
             detail = ": " + (record.error or "").partition("\n")[0]
@@ -47,22 +47,11 @@ def seconds_left(runs: list[tuple[Settings, Record | None]]) -> float | None:
         return None
     total = 0.0
     for settings, record in runs:
-        if run_status(settings, record) == "finished":
-            continue
-        likeness = [
-            (
-                s.backbone == settings.backbone,
-                s.dataset == settings.dataset,
-                s.method == settings.method,
-            )
-            for s, _ in finished
-        ]
-        best = max(likeness)
-        whole = mean(
-            took for (_, took), like in zip(finished, likeness, strict=True) if like == best
-        )
-        underway = record and record.data and record.status != "finished"
-        total += whole * (
-            1 - record.trained / len(record.data["tasks"]) if record and underway else 1
-        )
+        if run_status(settings, record) != "finished":
+            likeness = [[getattr(s, k) == getattr(settings, k) for k in ALIKE] for s, _ in finished]
+            best = max(likeness)
+            took = [t for (_, t), like in zip(finished, likeness, strict=True) if like == best]
+            underway = record and record.data and record.status != "finished"
+            done = record.trained / len(record.data["tasks"]) if record and underway else 0
+            total += mean(took) * (1 - done)
     return total

@@ -6,10 +6,10 @@ import subprocess
 
 import submitit
 
-from jlt_nb.batch import THREAD_VARIABLES
+from jlt_nb.batch.jobs import Job
+from jlt_nb.batch.kernels import Kernels
+from jlt_nb.batch.local import THREAD_VARIABLES
 from jlt_nb.errors import UserError
-from jlt_nb.jobs import Job
-from jlt_nb.notebooks import Kernels
 from jlt_nb.study import Study
 
 DEFAULT_ARRAY_LIMIT = 1001  # Slurm's own default for MaxArraySize

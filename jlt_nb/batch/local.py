@@ -9,10 +9,10 @@ from contextlib import suppress
 
 from tqdm import tqdm
 
+from jlt_nb.batch.jobs import Job
+from jlt_nb.batch.kernels import Kernels
 from jlt_nb.errors import UserError
-from jlt_nb.jobs import Job
 from jlt_nb.models.gpus import visible_gpus
-from jlt_nb.notebooks import Kernels
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 

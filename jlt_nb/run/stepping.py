@@ -3,27 +3,25 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 
-from jlt_nb import checkpoint
 from jlt_nb.data import IN_MEMORY, stream_for
 from jlt_nb.data.stream import Task
 from jlt_nb.errors import UserError, unknown
-from jlt_nb.experiment import Experiment
 from jlt_nb.identity import folder_for
-from jlt_nb.ledger import Ledger
 from jlt_nb.measures.features import feature_scores
-from jlt_nb.methods.registry import fingerprint, method_class
+from jlt_nb.methods.registry import method_class
 from jlt_nb.predictor import Predictor
-from jlt_nb.report.display import Measurement, RunView
+from jlt_nb.run import checkpoint
+from jlt_nb.run.display import Measurement, RunView
+from jlt_nb.run.experiment import Experiment
+from jlt_nb.run.ledger import Ledger
 from jlt_nb.settings import Settings
-from jlt_nb.store import Features, Record, Score
-
-if TYPE_CHECKING:
-    import pandas as pd
+from jlt_nb.store import Features
 
 OUT_OF_MEMORY = (
     "Out of memory. Try gradient_checkpointing=true, dtype=bfloat16, or device=spread over several "
@@ -51,8 +49,7 @@ class Run(RunView):
         self.tasks = self.stream.tasks
         folder = None
         if results is not None:
-            code = fingerprint(self._method) if ":" in self.settings.method else None
-            folder = folder_for(results, self.settings, self.stream, code)
+            folder = folder_for(results, self.settings, self.stream, self._method)
         self.folder = folder.path if folder else None
         self._ledger = Ledger(self.settings, folder)
         self._experiment: Experiment | None = None
@@ -60,20 +57,6 @@ class Run(RunView):
         self._measured = -1  # the last checkpoint that has its scores, here or on disk
         self._stopped: str | None = None
         self._test_features: dict[int, Features] = {}  # the snapshots of a run with no folder
-
-    @property
-    def record(self) -> Record:
-        """What run.json holds."""
-        return self._ledger.record
-
-    @property
-    def scores(self) -> "pd.DataFrame":
-        """The rows of scores.csv, as far as they are measured."""
-        import pandas as pd
-
-        unopened = self._measured < 0 and self.record.status == "finished"
-        scores = self._ledger.stored_scores() if unopened else self._ledger.scores
-        return pd.DataFrame(scores, columns=Score._fields)
 
     def learn(self, task: Task) -> None:
         """Train on the next task. The previous one is measured first, if it has not been."""
@@ -95,7 +78,7 @@ class Run(RunView):
                 with self._ledger.timing("jlt"):
                     self._experiment.prepare()
                 with self._ledger.timing("training"):
-                    self.record.method[task.index :] = [self._experiment.learn(task)]
+                    self._ledger.learnt(self._experiment.learn(task))
         self._learnt += 1
 
     def measure(self, task: Task) -> Measurement:
@@ -133,6 +116,13 @@ class Run(RunView):
             f"The {split} features after task {trained} were not kept. "
             "They need `results` and keep_snapshots."
         )
+
+    def feature_maps(self) -> Any:
+        """A UMAP of the test features after each task so far, laid out alike."""
+        from jlt_nb.report.embedding import feature_maps
+
+        checkpoints = sorted(self._drawable()["trained"].unique().tolist())
+        return feature_maps({t: self.features(t) for t in checkpoints}, self.scores)
 
     def predictor(self, jlt: str | None = None, task: Task | None = None) -> Predictor:
         """A copy of the model as it is now, with its own head or with a JLT protocol's."""
@@ -189,41 +179,31 @@ class Run(RunView):
             ledger.finish()
             self._measured = len(self.tasks)
             return
-        self.record.data = self.stream.summary()
-        if not self.record.measures:
-            self.record.settings = self.settings.stored()
         if not self._restore():
-            self.record.trained, self.record.seconds = 0, {}
+            ledger.rewind(0, [], [])
             with ledger.timing("loading"):
                 self._experiment = Experiment(self.settings, self.stream, self._method)
-        assert self._experiment is not None
-        self.record.model = self._experiment.about_model()
-        self.record.model["kept"] = self._measured == len(self.tasks)
-        ledger.begin(self._experiment.method.model.device)
+        experiment = self._experiment
+        assert experiment is not None
+        ledger.begin(self.stream.summary(), experiment.about_model(), experiment.about_machine())
         if self._measured == len(self.tasks):
-            ledger.finish()
+            ledger.measured(self._measured)
 
     def _complete_from_snapshots(self) -> bool:
         """Add the missing measures to a finished run, if its stored features are enough."""
-        ledger, folder, last = self._ledger, self._ledger.folder, len(self.tasks)
-        assert folder is not None
-        missing = ledger.missing()
-        lacking = sorted(name for name in missing if name.startswith("jlt/"))
-        if self.settings.keep_model and not folder.has_final_model():
-            lacking.append("keep_model")
+        ledger, missing = self._ledger, self._ledger.missing()
+        lacking = {name for name in missing if not name.startswith(("probe/", "backbone/"))}
         try:
-            for trained in range(last + 1) if missing and not lacking else ():
+            for trained in range(len(self.tasks) + 1) if missing and not lacking else ():
                 if self._is_measured(trained):
+                    features = partial(self.features, trained)
                     with ledger.timing("probe_and_clustering"):
-                        ledger.scores += feature_scores(
-                            lambda split, t=trained: self.features(t, split),  # type: ignore[misc]
-                            trained, self.settings, missing,
-                        )  # fmt: skip
+                        ledger.scores += feature_scores(features, trained, self.settings, missing)
         except UserError:
-            lacking, ledger.scores = sorted(missing), []
+            lacking = missing
         if lacking:
             print(
-                f"Training again: {', '.join(lacking)} needs what was not kept. "
+                f"Training again: {', '.join(sorted(lacking))} needs what was not kept. "
                 "The stored scores stay until the new ones are whole."
             )
         return not lacking
@@ -247,9 +227,8 @@ class Run(RunView):
             return False
         self._experiment = experiment
         if not finished:
-            self._ledger.scores = saved.value("scores")
-            self._measured = self.record.trained = experiment.snapshot.trained
-            self.record.method = saved.value("reports")
+            self._measured = experiment.snapshot.trained
+            self._ledger.rewind(self._measured, saved.value("scores"), saved.value("reports"))
             print(f"Resuming after task {self._measured} of {len(self.tasks)}.")
         return True
 
@@ -277,12 +256,8 @@ class Run(RunView):
         if ledger.folder and trained and (ledger.keeps_model() or not last):
             with ledger.timing("checkpoints"):
                 self._save(ledger.folder.checkpoint, experiment)
-        self._measured = self.record.trained = trained
-        if last:
-            self.record.model["kept"] = ledger.keeps_model()
-            ledger.finish()
-        else:
-            ledger.write()
+        self._measured = trained
+        ledger.measured(trained)
 
     def _save(self, path: Path, experiment: Experiment) -> None:
         progress = {

@@ -3,7 +3,8 @@
 from collections import Counter
 from typing import Any
 
-from jlt_nb import checkpoint
+import torch
+
 from jlt_nb.data.stream import Stream, Task
 from jlt_nb.measures.classifier import accuracy
 from jlt_nb.measures.features import feature_scores
@@ -13,6 +14,7 @@ from jlt_nb.methods.base import Method
 from jlt_nb.models.fast.memory import keep_freed_memory, release_freed_memory
 from jlt_nb.models.forms import Row
 from jlt_nb.models.loading import Pretrained
+from jlt_nb.run import checkpoint
 from jlt_nb.settings import Settings
 from jlt_nb.store import Score
 from jlt_nb.training import seeded
@@ -47,6 +49,11 @@ class Experiment:
             about["first_tokens"] = len(counts)
             about["labels_sharing_a_first_token"] = sum(n for n in counts.values() if n > 1)
         return about
+
+    def about_machine(self) -> dict[str, Any]:
+        device = self.method.model.device
+        name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+        return {"device": name, "threads": torch.get_num_threads()}
 
     def prepare(self) -> None:
         """Read what JLT needs of the model before it trains again."""

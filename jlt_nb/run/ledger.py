@@ -1,4 +1,4 @@
-"""A run's bookkeeping: its lock, its record and its scores, on disk or only in memory."""
+"""A run's lock, record and scores. Only this writes run.json, and says what is finished."""
 
 import os
 import platform
@@ -6,10 +6,11 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
-import torch
 from filelock import FileLock, Timeout
 
 from jlt_nb.errors import UserError
@@ -19,6 +20,31 @@ from jlt_nb.store import Record, RunFolder, Score
 LIBRARIES = ("jlt-nb", "torch", "transformers", "tokenizers", "scikit-learn", "numpy", "scipy")
 
 _holders: dict[Path, "Ledger"] = {}
+
+
+def run_status(settings: Settings, record: Record | None) -> str:
+    """`finished`, `partial`, `failed` or `pending`, for what these settings ask."""
+    if record is None:
+        return "pending"
+    if settings.measures() <= set(record.measures):
+        return "finished"
+    return "failed" if record.status == "failed" else "partial"
+
+
+def record_failure(folder: RunFolder, settings: Settings, cause: str) -> None:
+    """Leave a cause from outside the run, unless a live run owns the folder or the disk failed."""
+    with suppress(UserError, OSError):
+        folder.path.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder.path / ".lock", timeout=0):
+            record = folder.record() or Record(settings.stored())
+            if run_status(settings, record) != "finished":
+                folder.write_record(replace(record, status="failed", error=cause))
+
+
+def adopt(folder: RunFolder, settings: Settings) -> None:
+    """Make a finished run the one that these settings match: its data moved, or changed back."""
+    if record := folder.record():
+        folder.write_record(replace(record, settings=record.settings | settings.training()))
 
 
 class Ledger:
@@ -32,7 +58,11 @@ class Ledger:
         self._lock: FileLock | None = None
 
     def missing(self) -> set[str]:
-        return self.settings.measures() - set(self.record.measures)
+        """The measures that are asked for and not stored, and `keep_model` if the model is."""
+        missing = self.settings.measures() - set(self.record.measures)
+        # A checkpoint alone is not enough: it may be from part-way through training again.
+        kept = self.record.model.get("kept") and self.folder and self.folder.checkpoint.exists()
+        return missing | {"keep_model"} if self.settings.keep_model and not kept else missing
 
     def keeps_model(self) -> bool:
         """Once a finished run has kept its model, training it again keeps the new one."""
@@ -68,23 +98,38 @@ class Ledger:
             self._lock = None
             del _holders[self.folder.path.resolve()]
 
-    def begin(self, device: torch.device) -> None:
+    def rewind(self, trained: int, scores: list[Score], reports: list[dict[str, Any]]) -> None:
+        """Go back to a checkpoint, or with nothing trained to the start."""
+        self.scores, self.record.trained, self.record.method = scores, trained, reports
+        self.record.seconds = self.record.seconds if trained else {}
+
+    def begin(self, data: dict[str, Any], model: dict[str, Any], machine: dict[str, Any]) -> None:
         """Note that training starts, and on what."""
         record = self.record
         record.status, record.error = "partial", None
+        record.data, record.model = data, model | {"kept": False}
+        record.settings = record.settings if record.measures else self.settings.stored()
         record.versions = {"python": platform.python_version()}
         for library in LIBRARIES:
             with suppress(metadata.PackageNotFoundError):
                 record.versions[library] = metadata.version(library)
-        record.hardware = {
-            "system": f"{platform.system()} {platform.machine()}",
-            "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
-            "cpus": os.cpu_count(),
-            "threads": torch.get_num_threads(),
-        }
-        self.write()
+        system = f"{platform.system()} {platform.machine()}"
+        record.hardware = {"system": system, "cpus": os.cpu_count(), **machine}
+        self._write()
 
-    def write(self) -> None:
+    def learnt(self, report: dict[str, Any]) -> None:
+        self.record.method[report["task"] - 1 :] = [report]
+
+    def measured(self, trained: int) -> None:
+        """Note that a checkpoint has all of its scores. The last one finishes the run."""
+        self.record.trained = trained
+        if trained < len(self.record.data["tasks"]):
+            self._write()
+        else:
+            self.record.model["kept"] = self.keeps_model()
+            self.finish()
+
+    def _write(self) -> None:
         if self.folder:
             self.folder.write_record(self.record)
 
@@ -108,7 +153,7 @@ class Ledger:
         record.settings, record.status, record.error = stored, "finished", None
         record.trained = len(record.data["tasks"])
         record.measures = sorted(settings.measures() | set(record.measures))
-        self.write()
+        self._write()
         if self.folder and not record.model.get("kept"):
             self.folder.checkpoint.unlink(missing_ok=True)
         if self.folder and not settings.keep_snapshots:
@@ -121,5 +166,5 @@ class Ledger:
             name = "" if isinstance(error, UserError) else f"{type(error).__name__}: "
             self.record.status, self.record.error = "failed", f"{name}{error}"
             with suppress(UserError):  # the disk may be what failed
-                self.write()
+                self._write()
         self.close()

@@ -7,15 +7,15 @@ from torch import Tensor
 from torch.nn import functional
 
 
-class Scores(NamedTuple):
+class Outputs(NamedTuple):
     """An output that the model may not choose has logit -inf. With no rows, every loss is 0."""
 
     logits: Tensor  # [positions, outputs]
     targets: Tensor  # [positions]
     groups: Tensor  # [positions]; the task in TIL, and 0 in CIL
 
-    def part(self, positions: slice | Tensor) -> "Scores":
-        return Scores(self.logits[positions], self.targets[positions], self.groups[positions])
+    def part(self, positions: slice | Tensor) -> "Outputs":
+        return Outputs(self.logits[positions], self.targets[positions], self.groups[positions])
 
     def cross_entropy(self) -> Tensor:
         """The mean over target positions. In TIL, the sum of each task's mean."""

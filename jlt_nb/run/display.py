@@ -8,8 +8,9 @@ from jlt_nb.errors import UserError
 from jlt_nb.report.escaping import html, html_table
 from jlt_nb.report.labels import LEVELS, measure_title, method_title, short_title
 from jlt_nb.report.metrics import MEASURE, metrics_of
+from jlt_nb.run.ledger import Ledger
 from jlt_nb.settings import Settings
-from jlt_nb.store import Features, Record
+from jlt_nb.store import Record, Score
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -47,24 +48,20 @@ class RunView:
     """The part of a run that only reads its scores."""
 
     settings: Settings
+    _ledger: Ledger
+    _measured: int
 
     @property
     def record(self) -> Record:
-        raise NotImplementedError
+        """What run.json holds."""
+        return self._ledger.record
 
     @property
     def scores(self) -> pd.DataFrame:
-        raise NotImplementedError
-
-    def features(self, trained: int, split: str = "test") -> Features:
-        raise NotImplementedError
-
-    def feature_maps(self) -> "Figure":
-        """A UMAP of the test features after each task so far, laid out alike."""
-        from jlt_nb.report.embedding import feature_maps
-
-        checkpoints = sorted(self._drawable()["trained"].unique().tolist())
-        return feature_maps({t: self.features(t) for t in checkpoints}, self.scores)
+        """The rows of scores.csv, as far as they are measured."""
+        unopened = self._measured < 0 and self.record.status == "finished"
+        scores = self._ledger.stored_scores() if unopened else self._ledger.scores
+        return pd.DataFrame(scores, columns=Score._fields)
 
     def transfer(self) -> pd.DataFrame:
         """A_T, average incremental accuracy, BWT and both FWTs. An undefined one is missing."""

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from jlt_nb.report.labels import measure_title, told_apart
+from jlt_nb.report.labels import measure_title
 from jlt_nb.report.metrics import transfer_table
 from jlt_nb.store import scores_table
 from jlt_nb.study import Study
@@ -13,10 +13,10 @@ SHOWN = ["A_T", "BWT", "FWT"]
 
 def summary(study: Study) -> str:
     """A_T, BWT and FWT of each finished run, at each level and for each JLT head."""
-    stored = [(settings, run) for settings, run in study.stored() if run and run.record.measures]
-    names = told_apart([(settings.name(), settings.stored()) for settings, _ in stored])
+    named = zip(study.names(), study.stored(), strict=True)
+    stored = [(name, s, run) for name, (s, run) in named if run and run.record.measures]
     rows = {}
-    for name, (settings, run) in zip(names, stored[:MAX_RUNS], strict=False):
+    for name, settings, run in stored[:MAX_RUNS]:
         table = transfer_table(scores_table([run])).set_index(["level", "variant", "score"])
         measures = [("classifier", "", "acc"), ("probe", "", "acc"), ("probe", "published", "acc")]
         clusterings = sorted(settings.clustering, key=lambda name: name != "spectral")[:1]

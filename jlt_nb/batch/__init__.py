@@ -1,0 +1,1 @@
+"""A study's runs and exhibits, as notebooks that papermill executes."""

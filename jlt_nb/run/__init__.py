@@ -1,0 +1,1 @@
+"""One run: stepping through it, its live state, its ledger and its checkpoint."""
