@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 
+Loss = tuple[int, int, float]  # one row of losses.csv
+LOSS_COLUMNS = {"task": int, "step": int, "loss": float}
+
 
 class Score(NamedTuple):
     """One row of scores.csv. Tasks count from 1, and `trained` 0 is the pretrained model."""
@@ -128,6 +131,20 @@ class RunFolder:
         with replacing(self.path / "scores.csv") as file, file.open("w", newline="") as stream:
             csv.writer(stream, lineterminator="\n").writerows([Score._fields, *sorted(scores)])
 
+    def losses(self) -> "pd.DataFrame":
+        """The rows of losses.csv. There are none if the run stored no such file."""
+        import pandas as pd
+
+        file = self.path / "losses.csv"
+        try:
+            return losses_table(pd.read_csv(file)[list(LOSS_COLUMNS)] if file.exists() else [])
+        except (OSError, ValueError, KeyError) as error:
+            raise UserError(f"Cannot read {file} ({error}). Restore or remove it.") from error
+
+    def write_losses(self, losses: list[Loss]) -> None:
+        with replacing(self.path / "losses.csv") as file:
+            losses_table(losses).to_csv(file, index=False, float_format="%.6g", lineterminator="\n")
+
     def snapshot(self, trained: int, split: str) -> Path:
         return self.path / "snapshots" / f"{trained:02d}_{split}.safetensors"
 
@@ -193,6 +210,12 @@ def scores_table(runs: Iterable[StoredRun]) -> "pd.DataFrame":
     table = pd.concat(frames, ignore_index=True)[about]
     repeated = table.loc[table.index.repeat(counts)].reset_index(drop=True)
     return repeated.join(pd.DataFrame(scores, columns=Score._fields))
+
+
+def losses_table(rows: Any) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame(rows, columns=list(LOSS_COLUMNS)).astype(LOSS_COLUMNS)
 
 
 def load_results(results: str | Path) -> "pd.DataFrame":

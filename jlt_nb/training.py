@@ -26,19 +26,20 @@ def fit(
     optimizer: "torch.optim.Optimizer",
     title: str,
     after_step: Callable[[Batch], None] = lambda batch: None,
-) -> None:
-    """Take one optimizer step per batch. It never returns after a loss that is not finite."""
+) -> list[float]:
+    """Take one optimizer step per batch, and return the losses. One that is not finite stops it."""
     backward = getattr(optimizer, "backward", Tensor.backward)
-    unread: dict[int, Tensor] = {}
+    losses: list[float] = []
+    unread: list[Tensor] = []
 
     def read_losses() -> None:
-        numbers = torch.stack(list(unread.values())).tolist() if unread else []
-        values = dict(zip(unread, numbers, strict=True))
+        values = torch.stack(unread).tolist() if unread else []
         unread.clear()
-        for step, value in values.items():
+        for value in values:
+            losses.append(value)
             if not np.isfinite(value):
                 raise UserError(
-                    f"The loss is {value} at {title}, step {step} of {len(batches)}. "
+                    f"The loss is {value} at {title}, step {len(losses)} of {len(batches)}. "
                     "Try a lower lr, or dtype float32."
                 )
             steps.set_postfix_str(f"loss {value:.3f}", refresh=False)
@@ -47,9 +48,9 @@ def fit(
     file = sys.stdout if "ipykernel" in sys.modules else None
     with tqdm(batches, title, leave=False, file=file, disable=not shows_bars(), delay=0.5) as steps:
         try:
-            for step, batch in enumerate(steps, start=1):
+            for batch in steps:
                 value = loss(batch)
-                unread[step] = value.detach().squeeze()
+                unread.append(value.detach().squeeze())
                 if len(unread) >= READ_EVERY[value.device.type]:
                     read_losses()
                 backward(value)
@@ -58,6 +59,7 @@ def fit(
                 after_step(batch)
         finally:
             read_losses()  # also after an error, which an unread NaN may have caused
+    return losses
 
 
 def shows_bars() -> bool:

@@ -57,6 +57,7 @@ def test_every_method_takes_every_measure_and_resumes_bit_identically(
     assert "Resuming after task 2" in capsys.readouterr().out
     assert resumed.scores.equals(whole.scores) and resumed.record.method == whole.record.method
     assert identical(*(weights(run._experiment.method.evaluated) for run in (whole, resumed)))
+    assert resumed.losses().equals(whole.losses()) and whole.losses().empty == ("klda" in method)
     stored = {f"{level}/{variant}" for level, variant in whole.scores[["level", "variant"]].values}
     assert stored - {"jlt/frozen"} == whole.settings.measures()
     assert not resumed._ledger.folder.checkpoint.exists()
@@ -136,6 +137,27 @@ def test_the_stored_format(small, tmp_path):
     assert table.query("level == 'probe'")[["trained", "tested"]].values.tolist() == [
         [t, i] for t in range(4) for i in (1, 2, 3)
     ]
+
+
+@pytest.mark.parametrize(
+    ("most", "steps", "means"), [(100, [1, 2, 3], [1, 2, 3]), (2, [2, 3], [1.5, 3])]
+)
+def test_losses_are_stored_by_task_and_step(small, tmp_path, monkeypatch, most, steps, means):
+    class Counting(Method):
+        calls = 0
+
+        def loss(self, batch):
+            self.calls += 1
+            return 0 * super().loss(batch) + self.calls
+
+    monkeypatch.setattr("jlt_nb.run.experiment.LOSS_ROWS", most)
+    settings = small(method=Counting, tasks=2, results=tmp_path)
+    expected = [[t + 1, s, m + 3 * t] for t in (0, 1) for s, m in zip(steps, means, strict=True)]
+    assert finished(**settings).losses().values.tolist() == expected
+    again = finished(**settings | {"clustering": ["kmeans"]})  # trains nothing
+    assert again.losses().values.tolist() == expected
+    (again.folder / "losses.csv").unlink()
+    assert list(again.losses()) == ["task", "step", "loss"] and again.losses().empty
 
 
 def test_a_finished_run_is_read_back_and_a_new_clustering_trains_nothing(

@@ -34,6 +34,7 @@ class Method:
         self.rng = random.Random(0)
         self.notes: dict[str, Any] = {}  # about the latest task; goes to run.json
         self.task_number = 0
+        self._step_losses: list[float] = []  # of the latest task
         self.setup()
 
     def build_model(self) -> Model:
@@ -79,7 +80,7 @@ class Method:
         batches = self.epochs(rows, self.settings.epochs)
         if batches:
             self.model.train()
-            fit(self.loss, batches, self.optimizers[0], title, self._stepped)
+            self._step_losses += fit(self.loss, batches, self.optimizers[0], title, self._stepped)
             self.model.eval()
 
     def epochs(self, rows: list[Row], count: int) -> list[list[Row]]:

@@ -10,7 +10,7 @@ from jlt_nb.report.labels import LEVELS, measure_title, method_title, short_titl
 from jlt_nb.report.metrics import MEASURE, metrics_of
 from jlt_nb.run.ledger import Ledger
 from jlt_nb.settings import Settings
-from jlt_nb.store import Record, Score
+from jlt_nb.store import Record, Score, losses_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -68,6 +68,11 @@ class RunView:
         tasks = len(self.record.data.get("tasks", ()))
         rows = {title: metrics_of(cells, tasks) for title, cells in in_order(self.scores)}
         return pd.DataFrame(rows).T
+
+    def losses(self) -> pd.DataFrame:
+        """The training loss by task and step. A long task has the means of groups of steps."""
+        folder, live = self._ledger.folder, self._ledger.losses
+        return folder.losses() if folder and not live else losses_table(live)
 
     def heat_maps(self) -> "Figure":
         """The accuracy matrix of each level, with its BWT and FWT."""

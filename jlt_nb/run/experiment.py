@@ -1,6 +1,7 @@
 """The live part of a run: a method, its model and the stream's rows, at one checkpoint."""
 
 from collections import Counter
+from statistics import fmean
 from typing import Any
 
 import torch
@@ -16,8 +17,10 @@ from jlt_nb.models.forms import Row
 from jlt_nb.models.loading import Pretrained
 from jlt_nb.run import checkpoint
 from jlt_nb.settings import Settings
-from jlt_nb.store import Score
+from jlt_nb.store import Loss, Score
 from jlt_nb.training import seeded
+
+LOSS_ROWS = 100  # at most, for each task
 
 
 class Experiment:
@@ -61,11 +64,18 @@ class Experiment:
 
     def learn(self, task: Task) -> dict[str, Any]:
         """Train on a task, and report what the method did and what it now keeps."""
+        self.method._step_losses = []
         with seeded(self.settings.seed, task.index):
             self.method.learn(task, list(self.rows["train"][task.index]))
         self.snapshot = Snapshot(self.method.evaluated, self.rows, task.index + 1)
         release_freed_memory()
         return {"task": task.index + 1, "kept": checkpoint.kept(self.method), **self.method.notes}
+
+    def losses(self) -> list[Loss]:
+        """The latest task's rows of losses.csv: the mean loss of each group of steps."""
+        values, size = self.method._step_losses, -(-len(self.method._step_losses) // LOSS_ROWS)
+        groups = [(at, values[at : at + size]) for at in range(0, len(values), size or 1)]
+        return [(self.snapshot.trained, at + len(own), fmean(own)) for at, own in groups]
 
     def classifier_scores(self) -> list[Score]:
         snapshot = self.snapshot

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from jlt_nb.errors import UserError
 from jlt_nb.settings import Settings
-from jlt_nb.store import Record, RunFolder, Score
+from jlt_nb.store import Loss, Record, RunFolder, Score
 
 LIBRARIES = ("jlt-nb", "torch", "transformers", "tokenizers", "scikit-learn", "numpy", "scipy")
 
@@ -54,6 +54,7 @@ class Ledger:
         self.settings, self.folder = settings, folder
         self.record = (folder and folder.record()) or Record(settings.stored())
         self.scores: list[Score] = []
+        self.losses: list[Loss] = []
         self.superseded = False
         self._lock: FileLock | None = None
 
@@ -98,9 +99,12 @@ class Ledger:
             self._lock = None
             del _holders[self.folder.path.resolve()]
 
-    def rewind(self, trained: int, scores: list[Score], reports: list[dict[str, Any]]) -> None:
+    def rewind(
+        self, trained: int, scores: list[Score], reports: list[dict], losses: list[Loss]
+    ) -> None:
         """Go back to a checkpoint, or with nothing trained to the start."""
         self.scores, self.record.trained, self.record.method = scores, trained, reports
+        self.losses = losses
         self.record.seconds = self.record.seconds if trained else {}
 
     def begin(self, data: dict[str, Any], model: dict[str, Any], machine: dict[str, Any]) -> None:
@@ -117,7 +121,8 @@ class Ledger:
         record.hardware = {"system": system, "cpus": os.cpu_count(), **machine}
         self._write()
 
-    def learnt(self, report: dict[str, Any]) -> None:
+    def learnt(self, report: dict[str, Any], losses: list[Loss]) -> None:
+        self.losses += losses
         self.record.method[report["task"] - 1 :] = [report]
 
     def measured(self, trained: int) -> None:
@@ -150,6 +155,8 @@ class Ledger:
             stored[key] = list(dict.fromkeys(record.settings[key] + stored[key]))
         if self.folder:
             self.folder.write_scores(self.scores)
+        if self.folder and self.losses:
+            self.folder.write_losses(self.losses)
         record.settings, record.status, record.error = stored, "finished", None
         record.trained = len(record.data["tasks"])
         record.measures = sorted(settings.measures() | set(record.measures))

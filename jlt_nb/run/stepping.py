@@ -78,7 +78,8 @@ class Run(RunView):
                 with self._ledger.timing("jlt"):
                     self._experiment.prepare()
                 with self._ledger.timing("training"):
-                    self._ledger.learnt(self._experiment.learn(task))
+                    report = self._experiment.learn(task)
+                self._ledger.learnt(report, self._experiment.losses())
         self._learnt += 1
 
     def measure(self, task: Task) -> Measurement:
@@ -180,7 +181,7 @@ class Run(RunView):
             self._measured = len(self.tasks)
             return
         if not self._restore():
-            ledger.rewind(0, [], [])
+            ledger.rewind(0, [], [], [])
             with ledger.timing("loading"):
                 self._experiment = Experiment(self.settings, self.stream, self._method)
         experiment = self._experiment
@@ -228,7 +229,10 @@ class Run(RunView):
         self._experiment = experiment
         if not finished:
             self._measured = experiment.snapshot.trained
-            self._ledger.rewind(self._measured, saved.value("scores"), saved.value("reports"))
+            losses = saved.value("losses") if "losses" in saved.parts else []  # 0.1.0 stored none
+            self._ledger.rewind(
+                self._measured, saved.value("scores"), saved.value("reports"), losses
+            )
             print(f"Resuming after task {self._measured} of {len(self.tasks)}.")
         return True
 
@@ -265,6 +269,7 @@ class Run(RunView):
             "measures": sorted(self.settings.measures()),
             "scores": self._ledger.scores,
             "reports": self.record.method,
+            "losses": self._ledger.losses,
         }
         try:
             checkpoint.save(path, progress | experiment.state())
