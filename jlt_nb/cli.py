@@ -71,7 +71,11 @@ def figures(args: argparse.Namespace) -> int:
         )
     settings = {key: value for key, value in overrides.items() if key not in own}
     failed = exhibits.draw(study, notebooks, {"study": args.study, "overrides": settings})
-    print(f"Figures and tables: {study.figures}/ (executed notebooks in its notebooks/)")
+    exhibits.write_document(study)
+    print(
+        f"Figures and tables: {study.figures}/ "
+        f"({exhibits.DOCUMENT} inputs them all; executed notebooks are in notebooks/)"
+    )
     return int(failed > 0)
 
 

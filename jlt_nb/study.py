@@ -4,14 +4,15 @@ import itertools
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import yaml
 from pydantic import BaseModel, Field
 
-from jlt_nb.errors import UserError, validated
+from jlt_nb.catalogue import METHODS
+from jlt_nb.errors import UserError, unknown, validated
 from jlt_nb.identity import stored_for
 from jlt_nb.report.labels import told_apart
 from jlt_nb.run.ledger import run_status
@@ -65,6 +66,31 @@ class Slurm(BaseModel):
     extra: dict[str, str | int] = {}  # further sbatch options
 
 
+class Style(BaseModel):
+    """How a study's exhibits look. docs/exhibits.md describes every field."""
+
+    venue: Literal["iclr", "neurips", "icml", "acl"] = "iclr"
+    columns: Literal[1, 2] = 2  # how many an exhibit spans, on a page that has two
+    order: list[str] = []
+    labels: dict[str, str] = {}
+    colours: dict[str, str] = {}
+    paper_rows: bool = True
+
+    def check(self, runs: list[Settings]) -> None:
+        """Refuse a name that would style nothing, and a colour that cannot be drawn."""
+        methods = dict.fromkeys([*(run.method for run in runs), *METHODS])
+        others = dict.fromkeys(name for run in runs for name in (run.backbone, run.dataset))
+        for key, known in (("order", methods), ("colours", methods), ("labels", methods | others)):
+            for name in getattr(self, key):
+                if name not in known:
+                    raise unknown(f"name in the style's {key}", name, known)
+        for name, colour in self.colours.items():
+            from matplotlib.colors import is_color_like
+
+            if not is_color_like(colour):
+                raise UserError(f"{name}'s colour, {colour!r}, is not like '#0072B2' or 'teal'.")
+
+
 class _StudyFile(BaseModel):
     results: str | None = None
     figures: str | None = None
@@ -72,6 +98,7 @@ class _StudyFile(BaseModel):
     grid: list[dict[str, Any]] | dict[str, Any] | None = None
     exhibits: dict[str, dict[str, Any] | None] | None = None
     slurm: dict[str, Any] | None = None
+    style: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -82,6 +109,7 @@ class Study:
     runs: tuple[Settings, ...]
     exhibits: dict[str, dict[str, Any]] | None  # None: the file does not choose
     slurm: Slurm
+    style: Style = field(default_factory=Style)
 
     def stored(self) -> list[tuple[Settings, StoredRun | None]]:
         """Each run with its stored result."""
@@ -118,6 +146,9 @@ def load_study(path: str | Path, **overrides: Any) -> Study:
         common = file.settings or {}
         runs = [run for block in blocks for run in _product(common | block | overrides)]
         slurm = validated(Slurm, file.slurm or {}, "slurm key")
+        style = validated(Style, file.style or {}, "style key")
+        if not overrides.keys() & {"backbone", "method", "dataset"}:  # these may drop a name
+            style.check(runs)
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
     if not runs:
@@ -129,6 +160,7 @@ def load_study(path: str | Path, **overrides: Any) -> Study:
         runs=tuple({json.dumps(run.stored(), sort_keys=True): run for run in runs}.values()),
         exhibits=None if file.exhibits is None else {k: v or {} for k, v in file.exhibits.items()},
         slurm=slurm,
+        style=style,
     )
 
 

@@ -14,12 +14,13 @@
 # # The paper's ten claims
 #
 # Which of the paper's claims hold in these results? Each claim becomes one or more checks. A check
-# has its rows, an estimate with a 95% bootstrap interval, and the range that would support it. The
-# ranges are our reading of the paper's words: edit one to see whether the verdict rests on it.
+# has its rows, an estimate with a 95% interval, and the range that would support it. The ranges
+# are our reading of the paper's words: edit one to see whether the verdict rests on it.
 #
 # A check is *supported* if its interval lies inside the range, *contradicted* if it lies outside,
-# and otherwise has *too little data*. An interval needs five rows, or ten for a correlation. With
-# few seeds, the intervals describe these backbones and datasets only.
+# and otherwise has *too little data*. Seeds of one backbone on one dataset are not independent
+# evidence about others. So the rows of each such *cell* are averaged, and count once. An interval
+# needs three cells. The parameter `unit` chooses what counts once.
 #
 # Backward transfer (BWT) is the change on a task between learning it and the end. Forward transfer
 # (FWT) is the gain on a task from learning it. A_T is the mean score after the last task. The
@@ -35,10 +36,11 @@ overrides = {}  # as given to `jlt-nb run`
 # None takes the study's choice, or else the default in the cell that reads the study.
 algorithm = None  # kmeans, gmm, spectral, agglomerative or deep
 score = None  # acc, ari or nmi
+unit = None  # cell, backbone, dataset, or seed (of a cell)
 
 # %%
 from itertools import pairwise
-from math import inf, nan
+from math import inf
 
 import pandas as pd
 
@@ -48,18 +50,21 @@ from jlt_nb import report
 # Read the study's stored scores, and count its runs. No model or data is loaded.
 
 # %%
-stored, chosen = report.start("claims", globals(), algorithm="spectral", score="acc")
+stored, chosen = report.start("claims", globals(), algorithm="spectral", score="acc", unit="cell")
 print(chosen)
 stored
 
 # %% [markdown]
-# One row for each run and level. Joint, SEQ* and KLDA are left out, as their backbone does not
-# change from task to task. To drop a dataset, filter `table` here.
+# One row for each run and level. Runs scored on validation rows are no evidence, and are left out.
+# So are Joint, SEQ* and KLDA, as their backbone does not change from task to task. To drop a
+# dataset, filter `table` here.
 
 # %%
-table = stored.table
-runs = stored.levels(chosen.algorithm, chosen.score).dropna(subset=["BWT", "FWT"])
-runs = runs[runs["run"].isin(table["run"])]
+table = stored.where(score_on="test")
+table = report.with_arms(table, ["kind", "method", "dataset"], report.SHARED_PROTOCOL)
+stored.need(table, "runs scored on test rows")
+runs = table[table.index.isin(stored.levels(chosen.algorithm, chosen.score).index)]
+runs = report.ordered(runs.dropna(subset=["BWT", "FWT"]))
 cil, til = (
     {level: runs[(runs["scenario"] == name) & (runs["level"] == level)] for level in report.LEVELS}
     for name in ("cil", "til")
@@ -67,8 +72,9 @@ cil, til = (
 runs.groupby(["scenario", "level"]).size().to_frame("runs")
 
 # %% [markdown]
-# `report.judge(rows, (low, high))` makes one check. Each claim's cell records its checks and shows
-# them. We read "near" and "about the same" as within 5 points.
+# `report.Check(rows, columns, (low, high))` is one check, and `report.judge` judges a claim's.
+# Where the rows have several protocols, each is judged apart. We read "near" and "about the same"
+# as within 5 points.
 
 # %%
 near = 5.0
@@ -76,10 +82,9 @@ claims, checks = {}, {}
 about = ["backbone", "method", "dataset", "seed"]
 
 
-def record(number, words, found):
-    claims[number] = words
-    checks[number] = pd.DataFrame(found.values(), index=pd.Index(found, name="quantity"))
-    return checks[number].round(2)
+def record(number, words, found, scope="", counted=report.UNITS[chosen.unit]):
+    claims[number, scope], checks[number, scope] = words, report.judge(found, counted)
+    return checks[number, scope].round(2)
 
 
 # %% [markdown]
@@ -100,25 +105,31 @@ found = {}
 for kind, floor in (("decoder", -30), ("encoder", -20)):
     for level, claimed in (("classifier", (-inf, -70)), ("backbone", (floor, inf))):
         own = base[(base["kind"] == kind) & (base["level"] == level)]
-        found[f"{kind}s: {level} BWT"] = report.judge(own["BWT"], claimed)
+        found[f"{kind}s: {level} BWT"] = report.Check(own, ["BWT"], claimed)
 record(1, "Under Base the classifier forgets almost everything, and the backbone little.", found)
 
 # %% [markdown]
 # ## 2. Is the probe blind to transfer?
 #
-# The rows are every method's runs in CIL.
+# The rows are every method's runs in CIL. Signs are dropped, so gains and losses cannot cancel.
 
 # %%
-cil["probe"][[*about, "BWT", "FWT"]].round(1)
+probes = cil["probe"].assign(BWT=cil["probe"]["BWT"].abs(), FWT=cil["probe"]["FWT"].abs())
+probes[[*about, "BWT", "FWT"]].round(1)
 
 # %% [markdown]
-# Signs are dropped, so that gains and losses cannot cancel.
+# The claim is about every method, so each has checks of its own, on encoders and on decoders.
+
 
 # %%
-found = {
-    f"size of the probe's {metric}": report.judge(cil["probe"][metric].abs(), (0, near))
-    for metric in ("BWT", "FWT")
-}
+def each_method(rows, words, metric, claimed):
+    groups = list(rows.groupby(["kind", "title"], sort=False))
+    found = {f"{kind}s, {title}: {words}": own for (kind, title), own in groups} or {words: rows}
+    return {name: report.Check(own, [metric], claimed) for name, own in found.items()}
+
+
+found = each_method(probes, "size of the probe's BWT", "BWT", (-inf, near))
+found |= each_method(probes, "size of the probe's FWT", "FWT", (-inf, near))
 record(2, "The probe's BWT and FWT are near 0 for every method.", found)
 
 # %% [markdown]
@@ -133,51 +144,57 @@ pd.concat([cil["classifier"], cil["backbone"]])[[*about, "level", "FWT"]].round(
 # The classifier scores 0 on a task before it learns it, so its FWT is close to its accuracy.
 
 # %%
-found = {
-    "classifier FWT": report.judge(cil["classifier"]["FWT"], (80, inf)),
-    "backbone FWT": report.judge(cil["backbone"]["FWT"], (0, 25)),
-}
+found = each_method(cil["classifier"], "classifier FWT", "FWT", (80, inf))
+found |= each_method(cil["backbone"], "backbone FWT", "FWT", (0, 25))
 record(3, "The classifier's FWT is above 80, and the backbone's between 0 and 25.", found)
 
 # %% [markdown]
 # ## 4. Do BWT and FWT trade off at the backbone?
 #
-# The rows are runs, each with its BWT and FWT at every level.
+# As in the paper, each backbone is judged by itself, and a *point* is one method on one dataset,
+# averaged over seeds. Points are the units here, and an interval needs ten. They share datasets
+# and methods, so a verdict speaks only for those.
 
 # %%
-transfer = {
-    name: {level: own.set_index("run")[["BWT", "FWT"]] for level, own in levels.items()}
-    for name, levels in (("CIL", cil), ("TIL", til))
-}
-pd.concat({name: pd.concat(own, axis=1) for name, own in transfer.items()}).round(1)
+point = ["arm", "dataset"]
+each_run = ["backbone", "scenario", *point, "seed"]
+wide = runs.pivot(index=each_run, columns="level", values=["BWT", "FWT"])
+wide.columns = [f"{level} {metric}" for metric, level in wide.columns]
+pair = {level: [f"{level} BWT", f"{level} FWT"] for level in report.LEVELS}
+wide = wide.reindex(columns=sum(pair.values(), [])).astype(float).reset_index()
+wide = report.ordered(wide.dropna(subset=pair["backbone"])).assign(protocol="")
+wide.groupby(["backbone", "scenario", *point])[pair["backbone"]].mean().round(1)
 
 # %% [markdown]
 # Pearson's r at the backbone, and how far it lies below that of each other level.
 
 # %%
-correlations = {}
-for name, own in transfer.items():
-    title = f"{name}: backbone r"
-    correlations[title] = report.judge(own["backbone"], (-0.9, -0.4), report.correlation)
+words = "BWT and FWT correlate negatively at the backbone, more than at the other levels."
+scopes = {
+    f"{stored.title(name)} in {scenario.upper()}": own
+    for (name, scenario), own in wide.groupby(["backbone", "scenario"], sort=False)
+} or {"": wide}
+for scope, own in scopes.items():
+    found = {"backbone r": report.Check(own, pair["backbone"], (-0.9, -0.4), report.correlation)}
     for level in ("classifier", "probe"):
-        both = pd.concat([own["backbone"], own[level]], axis=1, join="inner")
-        gap = report.judge(both, (-inf, 0), report.correlation_gap)
-        correlations[f"{title} minus {level} r"] = gap
+        gap = report.Check(own, pair["backbone"] + pair[level], (-inf, 0), report.correlation_gap)
+        found[f"backbone r minus {level} r"] = gap
+    record(4, words, found, scope, counted=point)
 
 # %% [markdown]
 # BWT and FWT contain the matrix's diagonal with opposite signs, so noise alone makes them
-# correlate negatively. A permutation test keeps that coupling in its null. It can support the
-# claim, but never contradict it.
+# correlate negatively. The coupling test takes BWT and FWT from different seeds, which share no
+# such noise. It needs ten points with two seeds each. It can support the claim, but it has too
+# little power for a large p to count against it.
 
 # %%
-found = dict(correlations)
-for name, own in (("CIL", cil["backbone"]), ("TIL", til["backbone"])):
-    cells = stored.scores.merge(own[["run", *report.MEASURE]]).groupby("run")
-    null, p = report.coupling_test([report.matrix(c, c["n_tasks"].iloc[0])[1:] for _, c in cells])
-    check = {"claimed_low": 0, "claimed_high": 0.05, "n": len(own), "estimate": p}
-    check |= {"low": nan, "high": nan, "verdict": "supported" if p < 0.05 else "too little data"}
-    found[f"{name}: p against shared noise (its r: {report.number(null, 2)})"] = check
-record(4, "BWT and FWT correlate negatively at the backbone, more than at the other levels.", found)
+for scope, own in scopes.items():
+    n, p = report.coupling_test([seeds[pair["backbone"]] for _, seeds in own.groupby(point)])
+    test = {"quantity": "p for a trade-off across seeds", "claimed_low": -inf, "claimed_high": 0.05}
+    test |= {"n": n, "estimate": p, "verdict": "supported" if p < 0.05 else "too little data"}
+    found = pd.concat([checks[4, scope], pd.DataFrame([test | {"firm": False}])])
+    checks[4, scope] = found.drop_duplicates("quantity", keep="last", ignore_index=True)
+pd.concat({scope: checks[4, scope] for scope in scopes}).round(2)
 
 # %% [markdown]
 # ## 5. Is the backbone's FWT the same in both scenarios?
@@ -192,24 +209,24 @@ scenarios.round(1)
 # The mean difference should be near 0.
 
 # %%
-found = {"backbone FWT, CIL minus TIL": report.judge(scenarios["difference"], (-near, near))}
+found = {"backbone FWT, CIL minus TIL": report.Check(scenarios, ["difference"], (-near, near))}
 record(5, "Backbone FWT is about the same in CIL and TIL.", found)
 
 # %% [markdown]
 # ## 6. Do larger backbones forget less?
 #
 # A row is one family of decoders under Base, with the same data and seed, at three sizes or more.
-# It has the change in each metric for ten times the parameters.
+# It has the change in each metric for ten times the parameters. A family counts as one backbone.
 
 # %%
 decoders = cil["backbone"].query("method == 'base' and kind == 'decoder'")
 slopes = pd.DataFrame(
     [
-        (key[0], key[2], *(report.per_tenfold(own["parameters"], own[m]) for m in ("BWT", "FWT")))
-        for key, own in decoders.groupby(["family", "data_hash", "seed", "epochs", "batch_size"])
-        if own["backbone"].nunique() >= report.MIN_POINTS
+        (*key, *(report.per_tenfold(own["parameters"], own[m]) for m in ("BWT", "FWT")))
+        for key, own in decoders.groupby(["family", "dataset", "protocol", "seed"])
+        if own["parameters"].nunique() >= 3
     ],
-    columns=["family", "seed", "BWT", "FWT"],
+    columns=["backbone", "dataset", "protocol", "seed", "BWT", "FWT"],
 )
 slopes.round(1)
 
@@ -218,8 +235,8 @@ slopes.round(1)
 
 # %%
 found = {
-    "backbone BWT per tenfold size": report.judge(slopes["BWT"], (0, inf)),
-    "backbone FWT per tenfold size": report.judge(slopes["FWT"], (-near, near)),
+    "backbone BWT per tenfold size": report.Check(slopes, ["BWT"], (0, inf)),
+    "backbone FWT per tenfold size": report.Check(slopes, ["FWT"], (-near, near)),
 }
 record(6, "Within a family, backbone BWT improves with size and FWT stays flat.", found)
 
@@ -227,31 +244,38 @@ record(6, "Within a family, backbone BWT improves with size and FWT stays flat."
 # ## 7. Does JLT repair the head?
 #
 # The rows are pairs of decoders' A_T. The first is the paper's Just LM-Head Tuning (JLT), which is
-# told the task, sees its old data, and is scored on the label's first token. The second is a
-# method's own head, which has none of that help.
+# told the task and sees its old data. The second is a method's own head, scored on the whole
+# label. The paper scores JLT on the label's first token only. Like for like, it is scored on the
+# whole label too, and still has the task's id and old data.
 
 # %%
-tuned = table.query("scenario == 'cil' and variant == 'per_task' and score == 'first_token'")
 heads = table.query("scenario == 'cil' and level == 'classifier' and score == 'acc'")
 heads = heads[heads["kind"] == "decoder"]
-replay = tuned[tuned["method"].isin(["l2kd", "lamol_kd", "pcll"])]
-lifts = {"base": report.paired(tuned[tuned["method"] == "base"], heads, "A_T")}
-for other in ("joint", "seq_star", "klda_e"):
-    rival = heads[heads["method"] == other]
-    lifts[other] = report.paired(replay, rival, "A_T", "method", "method_options")
-pd.concat(lifts, names=["against"]).round(1)
+tuned = table.query("scenario == 'cil' and variant == 'per_task' and kind == 'decoder'")
+lifts = {}
+for scope, scored in (("as the paper scores it", "first_token"), ("like for like", "acc")):
+    own = tuned[tuned["score"] == scored]
+    replay = own[own["method"].isin(["l2kd", "lamol_kd", "pcll"])]
+    lifts[scope, "base"] = report.paired(own[own["method"] == "base"], heads, "A_T")
+    for other in ("joint", "seq_star", "klda_e"):
+        rival = heads[heads["method"] == other]
+        lifts[scope, other] = report.paired(replay, rival, "A_T", "method", "method_options")
+pd.concat(lifts).round(1)
 
 # %% [markdown]
 # We read "tens of points" as more than 20. Generative replay should come near Joint, and beat the
 # two methods with a frozen backbone.
 
 # %%
-title = "Base: JLT (task id, old data, first token) minus own head"
-found = {title: report.judge(lifts["base"]["difference"], (20, inf))}
-for other, floor in (("joint", -near), ("seq_star", 0), ("klda_e", 0)):
-    title = f"replay with that JLT minus {report.method_title(other)}"
-    found[title] = report.judge(lifts[other]["difference"], (floor, inf))
-record(7, "JLT lifts Base by tens of points, and generative replay to Joint's level.", found)
+words = "JLT lifts Base by tens of points, and generative replay to Joint's level."
+for scope, scored in (("as the paper scores it", "first token"), ("like for like", "whole label")):
+    found = {}
+    for other, floor in (("base", 20), ("joint", -near), ("seq_star", 0), ("klda_e", 0)):
+        name = stored.method_title(other)
+        title = f"{name if other == 'base' else 'replay'} with JLT ({scored}) minus {name}"
+        found[title] = report.Check(lifts[scope, other], ["difference"], (floor, inf))
+    record(7, words, found, scope)
+pd.concat({scope: own for (number, scope), own in checks.items() if number == 7}).round(1)
 
 # %% [markdown]
 # ## 8. In the end, does clustering beat the classifier?
@@ -259,18 +283,18 @@ record(7, "JLT lifts Base by tens of points, and generative replay to Joint's le
 # The rows are runs in CIL, with the clustering's final accuracy first and the classifier's second.
 
 # %%
-clusters = stored.where(level="backbone", variant=chosen.algorithm, score="acc", scenario="cil")
-finals = report.paired(clusters[clusters["run"].isin(runs["run"])], cil["classifier"], "A_T")
+clusters = table[(table["variant"] == chosen.algorithm) & (table["score"] == "acc")]
+finals = report.paired(clusters, cil["classifier"], "A_T")
 finals.round(1)
 
 # %% [markdown]
 # The paper finds Topic3 to be the exception.
 
 # %%
-gaps, topic3 = finals["difference"], finals["dataset"] == "topic3"
+topic3, others = (finals[(finals["dataset"] == "topic3") == wanted] for wanted in (True, False))
 found = {
-    "other data: clustering minus classifier": report.judge(gaps[~topic3], (0, inf)),
-    "Topic3: clustering minus classifier": report.judge(gaps[topic3], (-inf, 0)),
+    "other data: clustering minus classifier": report.Check(others, ["difference"], (0, inf)),
+    "Topic3: clustering minus classifier": report.Check(topic3, ["difference"], (-inf, 0)),
 }
 record(8, "After the last task, clustering ACC beats the classifier, except on Topic3.", found)
 
@@ -283,9 +307,9 @@ record(8, "After the last task, clustering ACC beats the classifier, except on T
 # %%
 ranked = {}
 for level, own in til.items():
-    for pair in pairwise(["er", "base", "clser", "derpp"]):
-        better, worse = (own[own["method"] == name] for name in pair)
-        title = f"{level} BWT, {' minus '.join(map(report.method_title, pair))}"
+    for neighbours in pairwise(["er", "base", "clser", "derpp"]):
+        better, worse = (own[own["method"] == name] for name in neighbours)
+        title = f"{level} BWT, {' minus '.join(map(stored.method_title, neighbours))}"
         ranked[title] = report.paired(better, worse, "BWT", "method", "method_options")
 pd.concat(ranked).round(1)
 
@@ -293,40 +317,45 @@ pd.concat(ranked).round(1)
 # Every difference should be positive.
 
 # %%
-found = {title: report.judge(own["difference"], (0, inf)) for title, own in ranked.items()}
+found = {title: report.Check(own, ["difference"], (0, inf)) for title, own in ranked.items()}
 record(9, "In TIL, BWT ranks ER > Base > CLS-ER > DER++ at every level.", found)
 
 # %% [markdown]
 # ## 10. Is BWT + FWT a constant of the backbone?
 #
 # A row is a set of CIL runs that differ only in the method, with the standard deviation of their
-# sums.
+# sums. A method that ran with several sets of options counts once.
 
 # %%
 sums = cil["backbone"].assign(total=lambda own: own["BWT"] + own["FWT"])
-alike = [key for key in report.PAIRING if key not in ("method", "method_options")]
-spread = sums.groupby(alike, dropna=False)["total"].agg(["std", "count"]).dropna().reset_index()
-spread[["backbone", "data_hash", "seed", "count", "std"]].round(1)
+alike = ["backbone", "dataset", "seed", "protocol"]
+shared = report.settings_text(sums, [key for key in report.PROTOCOL if key != "method_options"])
+varied = shared.groupby([sums["backbone"], sums["dataset"]]).transform("nunique") > 1
+sums["protocol"] = report.in_words(shared.where(varied, ""))
+sums = sums.groupby([*alike, "method"])["total"].mean()
+spread = sums.groupby(alike).agg(["count", "std"]).dropna().reset_index()
+spread.round(1)
 
 # %% [markdown]
 # The deviation should be near 0.
 
 # %%
-found = {"deviation of BWT + FWT across methods": report.judge(spread["std"], (0, near))}
+found = {"deviation of BWT + FWT across methods": report.Check(spread, ["std"], (-inf, near))}
 record(10, "For a backbone, BWT + FWT at the backbone is about constant across methods.", found)
 
 # %% [markdown]
 # ## The verdicts
 #
-# A claim is supported if all of its checks are, and contradicted if any is.
+# A claim is supported if all of its checks are. One check in many may be contradicted by chance,
+# so a claim is contradicted only if a check still is after Bonferroni's correction.
 
 # %%
-data = pd.concat(checks, names=["claim"]).reset_index()
-verdicts = data.groupby("claim")["verdict"].agg(report.overall)
 summary = pd.DataFrame(
-    [(str(number), words, verdicts[number]) for number, words in claims.items()],
-    columns=["Claim", "The paper says", "Verdict"],
+    [(str(key[0]), words, key[1], report.overall(checks[key])) for key, words in claims.items()],
+    columns=["Claim", "The paper says", "Judged", "Verdict"],
 )
+summary.loc[summary["Claim"].duplicated(), ["Claim", "The paper says"]] = ""
+summary
 
 # %% [markdown]
 # Write each check as a line of text.
@@ -339,9 +368,12 @@ def line(row):
     digits = 2 if row.claim == 4 else 1
     ours, *ends = (report.number(value, digits) for value in (row.estimate, row.low, row.high))
     span = "–" if pd.isna(row.low) else " to ".join(ends)
-    return [str(row.claim), row.quantity, claimed, str(row.n), ours, span, row.verdict]
+    quantity = f"{row.scope}: {row.quantity}" if row.scope else row.quantity
+    verdict = row.verdict + ("†" if row.verdict == "contradicted" and not row.firm else "")
+    return [str(row.claim), quantity, claimed, str(row.n), ours, span, verdict]
 
 
+data = pd.concat(checks, names=["claim", "scope"]).reset_index(["claim", "scope"])
 header = ["Claim", "Quantity", "Claimed", "n", "Ours", "95% interval", "Verdict"]
 details = pd.DataFrame(map(line, data.itertuples()), columns=header)
 
@@ -349,18 +381,23 @@ details = pd.DataFrame(map(line, data.itertuples()), columns=header)
 # **The paper**'s claims are given in our words.
 
 # %%
-tally = [f"{(verdicts == v).sum()} {v}" for v in ("supported", "contradicted", "too little data")]
+tally = [f"{n} {verdict}" for verdict, n in summary["Verdict"].value_counts().items()]
+units = {"cell": "pairs of a backbone and a dataset", "seed": "seeds of each backbone and dataset"}
+validation = stored.where(score_on="validation")["run"].nunique()
 exhibit = report.Exhibit(
-    "The paper's claims against these results. Claimed ranges are our reading of its words. "
-    "Intervals are bootstrapped over runs, or over pairs of runs with the same data and seed. "
-    "A claim is supported if all of its checks are, and contradicted if any is.",
+    "The paper's claims against these results, with ranges that are our reading of its words. "
+    f"Intervals are over n {units.get(chosen.unit, chosen.unit + 's')} or, in claim 4, over one "
+    "backbone's points. A claim is supported if all of its checks are, and contradicted if one "
+    "still is after Bonferroni's correction.",
     data,
     panels=[
-        report.Panel("Verdicts", summary, text_columns=3),
+        report.Panel("Verdicts", summary, text_columns=4),
         report.Panel("The checks behind them", details, 2, report.changes(data["claim"])),
     ],
-    reading=f"{', '.join(tally)}.",
-    scale=stored.scale(table),
+    key="† Not after the correction." if details["Verdict"].str.endswith("†").any() else "",
+    reading=f"Verdicts: {', '.join(tally)}.",
+    scale=stored.scale(table)
+    + (f" Left out: {validation} runs scored on validation rows." if validation else ""),
     missing=stored.missing(),
 )
 

@@ -133,7 +133,7 @@ def draw_changes(axes):
 
 # %%
 with report.styled():
-    figure = report.picture(3.7)
+    figure = report.picture(3.7, stored.page.text)
     grid = figure.add_gridspec(2, len(titles), height_ratios=[1, 1.5])
     draw_stream(top := report.canvas(figure.add_subplot(grid[0, :])))
     draw_scorers(top)
@@ -149,9 +149,9 @@ figure
 
 # %%
 exhibit = report.Exhibit(
-    "How each level measures transfer. After every task, the same features are scored in three "
-    "ways. Learning a task moves its score down one row, onto the diagonal (dashed; FWT). "
-    "Later tasks move it on to the last row (solid; BWT). Each metric is the mean over tasks.",
+    "How each level measures transfer: after every task, the same features are scored in three "
+    "ways. Learning a task moves its score down one row, onto the diagonal (dashed; FWT), and "
+    "later tasks move it on to the last row (solid; BWT). Each metric is the mean over tasks.",
     cells[["run", *report.MEASURE, "trained", "tested", "value"]],
     figure,
     reading=f"The outlined cells are task {now}'s: before it is learnt, just after, and at the "

@@ -74,11 +74,10 @@ means.round(1)
 
 # %%
 hue = "level"
-look = {"hue": hue, "palette": report.colours(points[hue]), "style": "level", "alpha": 0.85}
+look = {"hue": hue, "palette": stored.colours(points, hue), "style": "level", "alpha": 0.85}
 present = [kind for kind in kinds if kind in set(points["kind"])]
 with report.styled():
-    figure = report.picture(2.4, report.WIDTH * (1 if len(present) > 1 else 0.62))
-    panels = figure.subplots(1, len(present), sharex=True, sharey=True, squeeze=False)[0]
+    figure, panels = stored.page.panels(len(present), 2.2, sharex=True, sharey=True)
     for axes, kind, letter in zip(panels, present, "ab", strict=False):
         own = points[points["kind"] == kind]
         sns.scatterplot(own, x="BWT", y="FWT", markers=report.MARKERS, ax=axes, **look)

@@ -66,41 +66,45 @@ points = report.over_seeds(runs)
 points[["backbone", "arm", "dataset", "level", "BWT", "FWT", "seeds"]].round(1)
 
 # %% [markdown]
-# Which backbones and datasets does each method have? A 0 is a gap: that method's bar averages over
-# other cells than its neighbours'.
+# Which backbones and datasets does each method have, and with how many seeds? A 0 is a gap.
 
 # %%
-arms = list(points["arm"].unique())
-cells = points.groupby(["backbone", "dataset", "arm"])["seeds"].max().unstack(fill_value=0)[arms]
-cells
+cells = points.groupby(["backbone", "dataset", "arm"])["seeds"].max().unstack(fill_value=0)
+cells[points["arm"].unique()]
 
 # %% [markdown]
-# A bar is the mean of a method's points, and its whisker is their standard deviation.
+# Methods are compared only on the cells that all of them have. A bar is the mean of a method's
+# points there, and its whisker is their standard deviation.
 
 # %%
-bars = points.groupby(["level", "arm"], sort=False)[["BWT", "FWT"]].agg(["mean", "std", "count"])
+shared = report.on_shared_cells(points)
+bars = shared.groupby(["level", "arm"], sort=False)[["BWT", "FWT"]].agg(["mean", "std", "count"])
 bars.columns = ["_".join(names) for names in bars.columns]
 bars.round(1)
 
 # %% [markdown]
-# A column for each level, with BWT above FWT.
+# A column for each level, with BWT above FWT. On a narrow page, a row for each level.
 
 # %%
-titles = report.level_titles(points)
-look = {"order": arms, "errorbar": "sd", "saturation": 1, "err_kws": {"linewidth": 0.7}}
+titles, arms = report.level_titles(shared), list(shared["arm"].unique())
+labels = [report.wrapped(arm, 20) for arm in arms]
+look = {"order": arms, "hue": "arm", "palette": stored.colours(shared), "saturation": 1}
+look |= {"errorbar": "sd", "err_kws": {"linewidth": 0.7}, "legend": False, "dodge": False}
+shape = (len(titles), 2) if stored.page.narrow else (2, len(titles))
+height = 0.65 + 0.13 * len(arms) * max(len(label.splitlines()) for label in labels)
 with report.styled():
-    figure = report.picture(1.3 + 0.26 * len(arms))
-    panels = figure.subplots(2, len(titles), sharey=True, squeeze=False)
-    for column, (level, title) in zip(panels.T, titles.items(), strict=True):
-        own = points[points["level"] == level]
-        for axes, metric in zip(column, ("BWT", "FWT"), strict=True):
-            sns.barplot(own, x=metric, y="arm", color=report.COLOURS[level], ax=axes, **look)
+    figure = report.picture(min(shape[0] * height, 7), stored.page.width)
+    panels = figure.subplots(*shape, sharey=True, squeeze=False)
+    for pair, level in zip(panels if stored.page.narrow else panels.T, titles, strict=True):
+        for axes, metric in zip(pair, ("BWT", "FWT"), strict=True):
+            sns.barplot(shared[shared["level"] == level], x=metric, y="arm", ax=axes, **look)
             axes.axvline(0, color="0.3", linewidth=0.5)
-            axes.set(ylabel="", title=title if metric == "BWT" else "")
+            axes.set(ylabel="", yticks=range(len(arms)), yticklabels=labels)
+        pair[0].set_title(titles[level], loc="left" if stored.page.narrow else "center")
 figure
 
 # %% [markdown]
-# Put the range of the bars, and the gaps, into words.
+# Put the range of the bars, and the cells that are left out, into words.
 
 # %%
 spans = []
@@ -108,10 +112,12 @@ for level in titles:
     bwt = bars.loc[level, "BWT_mean"]
     ends = [f"{report.number(bwt[arm])} ({arm})" for arm in (bwt.idxmin(), bwt.idxmax())]
     spans.append(f"{level} {' to '.join(ends)}")
+cell = ["backbone", "dataset", "arm"]
+drawn = runs.merge(shared[[*cell, "level"]])
+left_out = points.loc[~points.index.isin(shared.index), cell].drop_duplicates()
 gaps = [
-    f"{arm} on {', '.join(map(stored.title, cell))}"
-    for arm in arms
-    for cell in cells.index[cells[arm] == 0]
+    f"other methods to set beside {', '.join(own)} on {', '.join(map(stored.title, names))}"
+    for names, own in left_out.groupby(["backbone", "dataset"], sort=False)["arm"]
 ]
 
 # %% [markdown]
@@ -121,12 +127,12 @@ gaps = [
 # %%
 exhibit = report.Exhibit(
     f"BWT and FWT of each method on {kind}s in {scenario.upper()}: the mean and standard "
-    "deviation over backbones and datasets, each first averaged over seeds. Each panel has its "
-    "own scale.",
+    "deviation over the backbones and datasets that all the methods share, each first averaged "
+    "over seeds. Each panel has its own scale.",
     bars.reset_index(),
     figure,
     reading=f"Mean BWT runs from: {'; '.join(spans)}. A bar from one point has no deviation.",
-    scale=stored.scale(runs),
+    scale=stored.scale(drawn),
     missing=stored.missing(scenario=scenario) + gaps + report.absent_levels(points),
 )
 

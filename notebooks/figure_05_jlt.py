@@ -28,7 +28,6 @@ method = None
 
 # %%
 import numpy as np
-import seaborn as sns
 
 from jlt_nb import report
 
@@ -53,12 +52,14 @@ first.tolist()
 # %% [markdown]
 # A_T is the mean accuracy over all tasks after the last one. Every head is scored on the whole
 # label. The paper's, `per_task`, is also scored on the label's first token, as the paper does.
+# A head is *fair* if it is not told the task and does not get the old tasks' data back.
 
 # %%
 heads = run[run["level"].isin(["classifier", "jlt"])]
 heads = heads[(heads["score"] == "acc") | (heads["variant"] == "per_task")].sort_values("A_T")
 heads["head"] = [report.measure_title(*measure) for measure in heads[report.MEASURE].values]
-heads[["head", "A_T"]].round(1)
+heads["fair"] = report.is_fair(heads)
+heads[["head", "fair", "A_T"]].round(1)
 
 # %% [markdown]
 # The diagram has two steps of four boxes. A box is coloured where something trains.
@@ -98,13 +99,15 @@ def draw_steps(axes):
 
 
 # %% [markdown]
-# The bars go below the diagram. Heights are in inches.
+# The bars go below the diagram, grey and hatched where a head is not fair. Heights are in inches.
 
 
 # %%
 def draw_bars(axes):
-    look = {"palette": report.COLOURS, "saturation": 1, "legend": False}
-    sns.barplot(heads, x="A_T", y="head", hue="level", ax=axes, **look)
+    fills = [report.COLOURS[h.level] if h.fair else "0.85" for h in heads.itertuples()]
+    hatches = ["" if fair else "////" for fair in heads["fair"]]
+    axes.barh(heads["head"], heads["A_T"], color=fills, hatch=hatches, ec="0.4", linewidth=0)
+    axes.invert_yaxis()
     for place, value in enumerate(heads["A_T"]):
         axes.text(value + 1.5, place, report.number(value), va="center", size=7)
     axes.set(xlim=(0, 112), xticks=range(0, 101, 25), xlabel="final accuracy (%)", ylabel="")
@@ -112,7 +115,7 @@ def draw_bars(axes):
 
 below = 0.45 + 0.14 * len(heads) if len(heads) else 0
 with report.styled():
-    figure = report.picture(height := 1.7 + below)
+    figure = report.picture(height := 1.7 + below, stored.page.text)
     figure.set_layout_engine("none")
     draw_steps(report.canvas(figure.add_axes((0.01, below / height, 0.98, 1.7 / height))))
     if below:
@@ -124,11 +127,22 @@ figure
 # token.
 
 # %%
-reading = "The bars are one run's, with each head labelled by what it saw and how it was scored."
+caption = (
+    "Just LM-Head Tuning: incremental training runs as usual, and then only a copy of the head is "
+    "tuned on the frozen backbone's features."
+)
+if below:
+    caption += (
+        " Below are one run's heads, of which only per_task and current are tuned in that way. "
+        "Hatched bars are not fair in CIL, since those heads saw the task's id or old data."
+    )
+reading = (
+    "Each head is labelled by what it saw and how it was scored. seen and replay are fitted by "
+    "logistic regression, and anchored and the frozen baseline are linear discriminants."
+)
 exhibit = report.Exhibit(
-    "Just LM-Head Tuning. Incremental training runs as usual. Then the backbone is frozen, and "
-    "only a copy of the head is tuned on its features. Protocols differ in the rows they see.",
-    heads[["run", "level", "head", "A_T"]],
+    caption,
+    heads[["run", "level", "head", "fair", "A_T"]],
     figure,
     reading=reading if below else "",
     scale=stored.scale(heads) if below else "",

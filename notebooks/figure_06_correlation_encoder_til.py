@@ -13,7 +13,7 @@
 # %% [markdown]
 # # Figure 6: BWT against FWT for one encoder in TIL
 #
-# Does a method that gains more also lose more? Needs TIL runs of one backbone, with at least three
+# Does a method that gains more also lose more? Needs TIL runs of one backbone, with at least six
 # combinations of method and dataset for a correlation.
 #
 # Backward transfer (BWT) is the change on a task between learning it and the end. Forward transfer
@@ -74,9 +74,9 @@ points.pivot(index=["arm", "dataset"], columns="level", values=["BWT", "FWT"]).r
 # %%
 titles = report.level_titles(points)
 r = points.groupby(report.MEASURE).apply(lambda own: report.correlation(own["BWT"], own["FWT"]))
-printed = report.paper_table(1 if scenario == "cil" else 6).set_index(report.MEASURE)
-printed = printed.loc[printed["backbone"] == paper, "correlation"]
-r = r.to_frame("ours").assign(papers=printed).droplevel(["variant", "score"]).loc[list(titles)]
+printed = stored.paper_table(1 if scenario == "cil" else 6, runs).set_index(report.MEASURE)
+papers = printed.loc[printed["backbone"] == paper, "correlation"]
+r = r.to_frame("ours").assign(papers=papers).droplevel(["variant", "score"]).loc[list(titles)]
 r.set_axis([f"ours: {shown}", f"the paper's: {paper}"], axis=1).round(2)
 
 # %% [markdown]
@@ -85,11 +85,11 @@ r.set_axis([f"ours: {shown}", f"the paper's: {paper}"], axis=1).round(2)
 
 # %%
 hue = "level"
-look = {"hue": hue, "palette": report.colours(points[hue]), "legend": hue != "level"}
+look = {"hue": hue, "palette": stored.colours(points, hue), "legend": hue != "level"}
 line = {"scatter": False, "ci": None, "color": "0.5", "line_kws": {"linewidth": 0.8, "zorder": 0}}
 with report.styled():
-    figure = report.picture(1.95, report.WIDTH * len(titles) / 3)
-    for axes, level in zip(figure.subplots(1, len(titles), squeeze=False)[0], titles, strict=True):
+    figure, panels = stored.page.panels(len(titles), 1.95)
+    for axes, level in zip(panels, titles, strict=True):
         own = points[points["level"] == level]
         sns.scatterplot(own, x="BWT", y="FWT", marker=report.MARKERS[level], ax=axes, **look)
         if pd.notna(ours := r["ours"][level]):
@@ -111,7 +111,7 @@ seen = [
 exhibit = report.Exhibit(
     f"BWT against FWT for {stored.title(shown)} in {scenario.upper()}, with Pearson's r. "
     "One point for each method and dataset, averaged over seeds."
-    + ("" if shown == paper else f" The paper's figure shows {paper} instead."),
+    + ("" if shown == paper or printed.empty else f" The paper's figure shows {paper} instead."),
     points[["backbone", "arm", "dataset", "scenario", *report.MEASURE, "BWT", "FWT", "seeds"]],
     figure,
     reading=f"Pearson's r: {', '.join(seen)}. It needs {report.MIN_POINTS} points that vary. "

@@ -55,7 +55,7 @@ stored
 wanted = {"method": chosen.method, "scenario": "cil", "level": "backbone", "kind": "decoder"}
 runs = stored.levels(chosen.algorithm, chosen.score, **wanted).dropna(subset=["BWT", "FWT"])
 runs = report.with_arms(runs, ["family", "dataset"], report.SHARED_PROTOCOL)
-method_title = report.method_title(chosen.method)
+method_title = stored.method_title(chosen.method)
 stored.need(runs, f"CIL runs of decoders under {method_title}")
 runs[["family", "backbone", "parameters", "dataset", "seed", "BWT", "FWT"]].round(1)
 
@@ -72,13 +72,25 @@ points["shared"] = points.groupby(["line", "dataset"])["backbone"].transform("nu
 points[["line", "backbone", "dataset", "shared", "BWT", "FWT", "seeds"]].round(1)
 
 # %% [markdown]
-# Average over the shared datasets only, so that size is all that changes along a line.
+# Average each seed over the shared datasets only, so that size is all that changes along a line.
+# A seed that lacks one of them is left out.
 
 # %%
-shared = points[points["shared"]]
-stored.need(shared, "a dataset that all the sizes of a family have")
-lines = shared.groupby(["line", "parameters", "backbone"])[["BWT", "FWT"]].mean().reset_index()
-lines["BWT + FWT"] = lines["BWT"] + lines["FWT"]
+drawn = runs.merge(points.loc[points["shared"], ["line", "backbone", "arm", "dataset"]])
+datasets = drawn.groupby("line")["dataset"].transform("nunique")
+drawn = drawn[drawn.groupby(["line", "backbone", "seed"])["dataset"].transform("size") == datasets]
+stored.need(drawn, "a dataset that all the sizes of a family have")
+size, metrics = ["line", "parameters", "backbone"], ["BWT", "FWT", "BWT + FWT"]
+seeds = drawn.groupby([*size, "seed"])[["BWT", "FWT"]].mean().reset_index()
+seeds["BWT + FWT"] = seeds["BWT"] + seeds["FWT"]
+seeds.round(1)
+
+# %% [markdown]
+# The mean and the standard deviation over seeds.
+
+# %%
+groups = seeds.groupby(size)[metrics]
+lines = groups.mean().join(groups.std().add_suffix("_sd")).assign(seeds=groups.size()).reset_index()
 lines.round(1)
 
 # %% [markdown]
@@ -94,11 +106,12 @@ labels = [f"{n / 1e9:.2g}B" if n >= 1e9 else f"{n / 1e6:.3g}M" for n in ticks]
 # A panel for each metric, and a line for each family.
 
 # %%
-look = {"style": "line", "markers": True, "color": report.COLOURS["backbone"], "errorbar": None}
+look = {"style": "line", "markers": True, "color": report.COLOURS["backbone"], "errorbar": "sd"}
+look |= {"err_style": "bars", "err_kws": {"elinewidth": 0.6}}
 with report.styled():
-    figure = report.picture(2.0)
-    for axes, metric in zip(figure.subplots(1, 3), ("BWT", "FWT", "BWT + FWT"), strict=True):
-        sns.lineplot(lines, x="parameters", y=metric, ax=axes, **look)
+    figure, panels = stored.page.panels(3, 1.8)
+    for axes, metric in zip(panels, metrics, strict=True):
+        sns.lineplot(seeds, x="parameters", y=metric, ax=axes, **look)
         axes.set(xscale="log", xticks=ticks, xticklabels=labels, xmargin=0.12, ymargin=0.12)
         axes.xaxis.set_minor_locator(NullLocator())
     report.one_legend(figure)
@@ -123,12 +136,12 @@ gaps = [f"some sizes of {line} on {stored.title(name)}" for line, name in left_o
 # %%
 exhibit = report.Exhibit(
     f"Transfer in the {report.level_titles(points)['backbone']} against model size, under "
-    f"{method_title} in CIL. A family is averaged over seeds, and over the datasets that all of "
-    "its sizes have.",
+    f"{method_title} in CIL. A family is averaged over the datasets that all of its sizes have. "
+    "Whiskers are the standard deviation over seeds, where there are several.",
     lines,
     figure,
     reading=f"BWT from the smallest size to the largest: {'; '.join(spans) or 'one size only'}.",
-    scale=stored.scale(runs),
+    scale=stored.scale(drawn),
     missing=stored.missing(method=chosen.method, scenario="cil") + gaps,
 )
 

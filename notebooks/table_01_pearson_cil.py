@@ -13,7 +13,7 @@
 # %% [markdown]
 # # Table 1: Pearson correlation of BWT and FWT in CIL
 #
-# At which level do BWT and FWT trade off? Needs CIL runs with at least three combinations of
+# At which level do BWT and FWT trade off? Needs CIL runs with at least six combinations of
 # method and dataset for each backbone.
 #
 # Backward transfer (BWT) is the change on a task between learning it and the end. Forward transfer
@@ -64,27 +64,32 @@ ours = r.to_frame("correlation").assign(points=groups.size()).reset_index()
 ours.round(2)
 
 # %% [markdown]
-# The median at each level, beside that of the values which the paper prints.
+# The median at each level, beside that of the values which the paper prints. Those are left
+# out unless some of our runs are on its benchmarks.
 
 # %%
-theirs = report.paper_table(paper)
+theirs = stored.paper_table(paper, runs)
 both = report.beside(ours, theirs)
 medians = both.groupby(["source", "level"])["correlation"].median()
 medians.unstack().round(2)
 
 # %% [markdown]
-# Lay each out with a row for each measure and a column for each backbone.
+# Lay each out with a row for each measure and a column for each backbone. Ours have their
+# number of points in brackets.
 
 
 # %%
 def panel(title, table):
-    text = table.assign(text=[report.number(value, 2) for value in table["correlation"]])
-    cells = text.pivot(index=report.MEASURE, columns="backbone", values="text")
+    text = table["correlation"].map(lambda value: report.number(value, 2))
+    if "points" in table:
+        text += " (" + table["points"].astype(str) + ")"
+    cells = table.assign(text=text).pivot(index=report.MEASURE, columns="backbone", values="text")
     cells = cells[report.ordered(table)["backbone"].unique()]
     return report.measure_panel(title, cells.rename(columns=stored.title))
 
 
-panels = [panel("Ours", ours), panel(f"The paper's Table {paper}, as printed", theirs)]
+tables = {"Ours": ours, f"The paper's Table {paper}, as printed": theirs}
+panels = [panel(title, table) for title, table in tables.items() if len(table)]
 
 # %% [markdown]
 # Put the medians, the number of points and the gaps into words.
@@ -95,10 +100,12 @@ def said(own):
     return ", ".join(f"{n} {report.number(own[n], 2)}" for n in report.LEVELS if n in own)
 
 
-reading = f"Median by level. Ours: {said(medians['ours'])}. The paper's: {said(medians['paper'])}."
-reading += " The paper's probe row has nine values for ten backbones; they fill from the left."
+reading = f"Median by level. Ours: {said(medians['ours'])}."
+if len(theirs):
+    reading += f" The paper's: {said(medians['paper'])}."
+    reading += " Its probe row has nine values for ten backbones; they fill from the left."
 counts = ours.groupby("backbone", sort=False)["points"].max().rename(stored.title)
-gaps = [f"a third point for {name}" for name, n in counts.items() if n < report.MIN_POINTS]
+gaps = [f"more points for {name}" for name, n in counts.items() if n < report.MIN_POINTS]
 measured = {variant.partition("_")[0] for variant in ours["variant"]}
 gaps += [f"{report.algorithm_title(a)} clustering" for a in CLUSTERINGS if a not in measured]
 
@@ -107,14 +114,14 @@ gaps += [f"{report.algorithm_title(a)} clustering" for a in CLUSTERINGS if a not
 # the probe. Its printed values are in the second panel.
 
 # %%
-sizes = ", ".join(f"{name} {n}" for name, n in counts.items())
 exhibit = report.Exhibit(
     f"{kind.title()} correlation of BWT with FWT in {scenario.upper()}, over methods and "
-    "datasets, each averaged over seeds. Joint and the frozen-backbone methods are left out.",
+    "datasets, each averaged over seeds. In brackets is the number of points, of which a "
+    f"correlation needs {report.MIN_POINTS}. Joint and the frozen-backbone methods are left out.",
     both,
     panels=panels,
     reading=reading,
-    scale=f"Points: {sizes}. {stored.scale(runs)}",
+    scale=stored.scale(runs),
     missing=stored.missing(scenario=scenario) + gaps,
 )
 

@@ -31,10 +31,12 @@ scenario = None  # cil or til
 paper_backbone = None
 
 # %%
+from math import nan
+
 import pandas as pd
 
 from jlt_nb import report
-from jlt_nb.catalogue import JLT_HEADS, METHODS
+from jlt_nb.catalogue import METHODS
 
 # %% [markdown]
 # Read the study's stored scores, and count its runs. No model or data is loaded.
@@ -58,13 +60,14 @@ stored.need(runs, f"{chosen.scenario.upper()} runs")
 runs[["backbone", "arm", "dataset", "seed", "variant", "score", *metrics]].round(1)
 
 # %% [markdown]
-# Average over seeds. Beside each JLT head goes what it saw, and whether that is fair in CIL.
+# Average over seeds. Beside each JLT head goes what it saw. A row is *fair* if it is not told
+# the task and does not get the old tasks' data back, as Joint does.
 
 
 # %%
 def with_what_it_saw(table):
-    saw = [JLT_HEADS.get(variant, ("", None)) for variant in table["variant"]]
-    return table.assign(saw=[own[0] for own in saw], fair=[own[1] for own in saw])
+    saw = [variant and report.saw(variant) for variant in table["variant"]]
+    return table.assign(saw=saw, fair=report.is_fair(table))
 
 
 columns = ["backbone", "arm", "dataset", "variant", "saw", "fair", "score", *metrics]
@@ -72,11 +75,11 @@ ours = with_what_it_saw(report.over_seeds(runs))
 ours[[*columns, "seeds"]].round(1)
 
 # %% [markdown]
-# The paper's printed values, in the same form, for `paper_backbone` and any backbone of ours. Its
-# JLT is `per_task`, scored on the label's first token.
+# The paper's printed values, in the same form, for `paper_backbone` and any backbone of ours, on
+# the benchmarks that we ran. Its JLT is `per_task`, scored on the label's first token.
 
 # %%
-theirs = report.paper_table(2)
+theirs = stored.paper_table(2, runs)
 theirs = theirs.rename(columns={"average_accuracy": "A_T", "bwt": "BWT", "fwt": "FWT"})
 theirs = theirs[theirs["backbone"].isin({chosen.paper_backbone, *ours["backbone"]})]
 theirs["arm"] = theirs["method"]
@@ -100,62 +103,94 @@ gains = pairs.groupby(["variant", "score"])["gain"].mean()
 gains.to_frame().round(1)
 
 # %% [markdown]
-# The order of the rows: the model's own head, then the JLT heads that are not fair, then the fair
-# ones. Within each block, the paper's methods come first.
+# The order of the rows is the study's if it has one. Otherwise it is the paper's: the methods that
+# it runs without JLT, and then each of the others, first with its own head.
 
 # %%
 papers_methods = ["joint", "seq_star", "klda_e", "base", "l2kd", "lamol_kd", "pcll"]
+order = [*stored.style.order, *papers_methods, *stored.methods]
 heads = ["", "per_task", "seen", "current", "replay", "anchored", "anchored_0", "frozen"]
 
 
 def place(row):
-    block = 0 if not row.variant else 2 if row.fair else 1
-    method = [*papers_methods, *ours["method"]].index(row.method)
-    return block, method, row.arm, [*heads, *JLT_HEADS].index(row.variant), row.score == "acc"
+    head = [*heads, row.variant].index(row.variant)
+    return order.index(row.method), report.by_number(row.arm), head, row.variant, row.score == "acc"
 
+
+# %% [markdown]
+# For each backbone and dataset, the best fair accuracy is bold. A score on the first token is
+# easier, so it takes no part. BWT has no best, since a head that learns nothing forgets nothing.
+
+# %%
+rivals = printed[printed["fair"] & (printed["score"] == "acc")]
+winners = report.best(rivals, "A_T", ["backbone", "dataset", "data_hash"])
+printed.loc[winners, ["backbone", "dataset", "arm", "variant", "A_T"]].round(1)
 
 # %% [markdown]
 # A panel has a row for each method and head, and three columns for each dataset.
 
-
 # %%
-def panel(title, table, datasets):
-    header = [("", name) for name in ("Method", "JLT, and what it saw", "Scored on")]
-    header += [(stored.title(name), metric) for name in datasets for metric in metrics]
-    table, lines = table[table["dataset"].isin(datasets)], {}
-    for _, own in table.groupby(["method", "arm", "variant", "score"]):
-        row = own.iloc[0]
-        values = own.set_index("dataset")[metrics].reindex(datasets).to_numpy(float).flatten()
-        head = f"{row.variant}: {row.saw}" if row.variant else "–"
-        lines[place(row)] = [row.arm, head, report.SCORING[row.score], *map(report.number, values)]
-    places = sorted(lines)
-    cells = pd.DataFrame([lines[p] for p in places], columns=pd.MultiIndex.from_tuples(header))
-    return report.Panel(title, cells, 3, rules=report.changes(block for block, *_ in places))
+datasets = list(report.ordered(ours[["dataset"]])["dataset"].unique())
+header = [("", "Method"), ("", "Head")]
+header += [(stored.title(name), metric) for name in datasets for metric in metrics]
+
+
+def panel(title, table, best):
+    lines, bold = {}, set()
+    for row in sorted(table.itertuples(), key=place):
+        marks = ("" if row.fair else "†") + ("" if row.score == "acc" else "‡")
+        names = dict(zip(header, (row.arm, (row.variant or "own") + marks), strict=False))
+        line = lines.setdefault((row.arm, row.variant, row.score), names)
+        for metric in metrics:
+            column, deviation = (
+                (stored.title(row.dataset), metric),
+                getattr(row, f"{metric}_sd", nan),
+            )
+            line[column] = report.number(getattr(row, metric), 1, deviation)
+        if row.Index in best:
+            bold.add((len(lines) - 1, (stored.title(row.dataset), "A_T")))
+    cells = [[line.get(column, "–") for column in header] for line in lines.values()]
+    cells = pd.DataFrame(cells, columns=pd.MultiIndex.from_tuples(header))
+    with_jlt = set(table.loc[table["variant"] != "", "arm"])
+    rules = report.changes(arm in with_jlt and arm for arm, *_ in lines)
+    return report.Panel(title, cells, 2, rules, bold=bold)
 
 
 # %% [markdown]
-# Each backbone gets panels of its own. More than three datasets would not fit across a page.
+# Each backbone gets a panel. The paper's follow ours, with nothing made bold.
 
 # %%
-panels = []
-for source, table in (("Ours:", printed), ("The paper's Table 2, as printed:", theirs)):
-    for name, own in table.groupby("backbone", sort=False):
-        datasets = list(own["dataset"].unique())
-        for start in range(0, len(datasets), 3):
-            panels.append(panel(f"{source} {stored.title(name)}", own, datasets[start : start + 3]))
+panels = [
+    panel(f"{source} {stored.title(name)}", own, best)
+    for source, table, best in (("Ours:", printed, winners), ("The paper's Table 2:", theirs, ()))
+    for name, own in table.groupby("backbone", sort=False)
+]
 
 # %% [markdown]
-# Scoring on the first token cannot tell apart labels that share it. How many do?
+# The key below the table says what each head saw.
 
 # %%
-records = [stored.records[run] for run in set(runs["run"])]
-collisions = {
-    f"{record.model['labels_sharing_a_first_token']} of {len(record.data['classes'])} in "
-    f"{stored.title(record.settings['dataset'])} ({stored.title(record.settings['backbone'])})"
-    for record in records
-    if "first_tokens" in record.model and record.settings["jlt"]
-}
-sorted(collisions)
+shown = pd.concat([printed, theirs])
+keys = [f"{name} saw {report.saw(name)}" for name in sorted(set(shown["variant"]) - {""})]
+key = f"JLT heads: {'; '.join(keys)}." if keys else ""
+key += "" if shown["fair"].all() else " † Not fair: it has the task's id or the old tasks' data."
+key += " ‡ Scored on the label's first token." if "first_token" in set(shown["score"]) else ""
+key.strip()
+
+# %% [markdown]
+# Scoring on the first token cannot tell apart labels that share it. How many do? Methods write
+# their labels in different forms, so the count can depend on the method.
+
+# %%
+collisions = {}
+for row in report.ordered(runs.query("score == 'first_token'")).itertuples():
+    record = stored.records[row.run]
+    if (count := record.model.get("labels_sharing_a_first_token")) is not None:
+        where = f"{stored.title(row.dataset)} on {stored.title(row.backbone)}"
+        words = f"{count} of {len(record.data['classes'])} in {where}"
+        collisions.setdefault(words, set()).add(row.arm)
+collisions = [f"{words} ({report.listed(arms)})" for words, arms in collisions.items()]
+collisions
 
 # %% [markdown]
 # Put the gains, those counts and the gaps into words.
@@ -167,10 +202,10 @@ said = "; ".join(
 )
 scale = stored.scale(runs)
 if collisions:
-    scale += f" Labels that share their first token: {report.listed(collisions)}."
+    scale += f" Labels that share their first token: {'; '.join(collisions)}."
 missing = stored.missing(scenario=chosen.scenario)
-if absent := [report.method_title(m) for m in papers_methods if m not in set(ours["method"])]:
-    missing.append(f"the paper's rows for {', '.join(absent)}")
+if absent := set(theirs["method"]) - set(ours["method"]):
+    missing.append(f"runs of {report.listed(map(stored.method_title, absent))}, as in the paper")
 
 # %% [markdown]
 # **The paper** reports that JLT lifts Base by tens of points, and lifts L2KD, LAMOL_KD and PCLL to
@@ -180,11 +215,12 @@ if absent := [report.method_title(m) for m in papers_methods if m not in set(our
 
 # %%
 exhibit = report.Exhibit(
-    f"Final accuracy, BWT and FWT in {chosen.scenario.upper()}, in percent, averaged over seeds. "
-    "Below each method's own head come the JLT heads that see old data, which is not fair in "
-    "CIL, and then the fair ones. per_task on the first token is the paper's JLT.",
+    f"Final accuracy, BWT and FWT in {chosen.scenario.upper()}, in percent, with each method's "
+    "own head and with JLT. Entries are means over seeds, with the standard deviation where there "
+    "are several. The best fair accuracy for each backbone is bold.",
     report.beside(ours[[*columns, "A_T_sd", "BWT_sd", "FWT_sd", "seeds"]], theirs[columns]),
     panels=panels,
+    key=key.strip(),
     reading=f"Mean gain in final accuracy over Base's own head: {said}." if said else "",
     scale=scale,
     missing=missing,

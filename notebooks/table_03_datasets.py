@@ -35,7 +35,7 @@ stored, chosen = report.start("table_03_datasets", globals())
 stored
 
 # %% [markdown]
-# The counts that the paper prints, with why even a whole stream of ours differs from them.
+# The counts that the paper prints for our datasets, with why even a whole stream of ours differs.
 
 # %%
 why = {
@@ -45,7 +45,7 @@ why = {
     "topic3": "Up to 2,000 test rows a class give 49,600. The printed 46,000 is unexplained.",
 }
 counts = ["classes", "tasks", "train", "test"]
-theirs = report.paper_table(3)[["dataset", *counts]]
+theirs = stored.paper_table(3, stored.table)[["dataset", *counts]]
 theirs["note"] = theirs["dataset"].map(why).fillna("")
 theirs
 
@@ -90,13 +90,13 @@ cells, rules = cells.rename(columns=str.title), report.changes(table["dataset"])
 # **The paper**'s counts are in the rows marked as its own. The notes explain each difference.
 
 # %%
-absent = [name for name in theirs["dataset"] if name not in set(cut["dataset"])]
+printed = "the counts that the paper prints, " if len(theirs) else ""
 exhibit = report.Exhibit(
-    "Datasets: the counts that the paper prints, the files that we read, and our streams.",
+    f"Datasets: {printed}the files that we read, and our streams.",
     table,
-    panels=[report.Panel("Ours beside the paper's Table 3", cells, 2, rules, prose=True)],
+    panels=[report.Panel("Datasets", cells, 2, rules, prose=True)],
     reading=f"{(cut['note'] == 'whole').sum()} of our {len(cut)} streams are whole benchmarks.",
-    missing=[f"runs on {stored.title(name)}" for name in absent],
+    missing=stored.missing(),
 )
 
 # %% [markdown]

@@ -53,7 +53,7 @@ wanted = {"method": chosen.method, "scenario": "cil"}
 shown = chosen.backbone or stored.nearest_to(papers_backbone, **wanted)
 runs = stored.where(backbone=shown, **wanted)
 runs = runs[runs["level"].isin(["classifier", "backbone"]) & (runs["score"] != "first_token")]
-method_title = report.method_title(chosen.method)
+method_title = stored.method_title(chosen.method)
 subject = f"{method_title} on {stored.title(shown)}"
 stored.need(runs, f"CIL runs of {subject}")
 runs[["arm", "dataset", "seed", *report.MEASURE, "A_T"]].round(1)
@@ -77,22 +77,24 @@ best = best.reindex(columns=["backbone", "classifier"])
 best.round(1)
 
 # %% [markdown]
-# Lay ours and the paper's out with a row for each measure and a column for each dataset.
+# Lay ours and the paper's out with a row for each measure and a column for each dataset. Of our
+# clusterings, the best on each score is bold. The paper's values are those for our datasets.
 
 
 # %%
-def panel(title, table):
+def panel(title, table, bold=()):
     text = [report.number(mean, 1, sd) for mean, sd in table[["mean", "sd"]].values]
     cells = table.assign(text=text).pivot(index=report.MEASURE, columns="dataset", values="text")
-    return report.measure_panel(title, cells[table["dataset"].unique()])
+    return report.measure_panel(title, cells[table["dataset"].unique()], bold)
 
 
-theirs = report.paper_table(paper)
+winners = report.best(ours[ours["level"] == "backbone"], "mean", ["dataset", "score"])
+bold = ours.loc[winners, [*report.MEASURE, "dataset"]].itertuples(index=False)
+panels = [panel(f"Ours: {subject}", ours, bold)]
+theirs = stored.paper_table(paper, runs)
 theirs["dataset"] = theirs["dataset"].map(stored.title)
-panels = [
-    panel(f"Ours: {subject}", ours),
-    panel(f"The paper's Table {paper}: {papers_method} on {papers_backbone}", theirs),
-]
+if len(theirs):
+    panels.append(panel(f"The paper's Table {paper}: {papers_method} on {papers_backbone}", theirs))
 
 # %% [markdown]
 # **The paper** reports that clustering accuracy (ACC) beats the classifier's A_T, except on
@@ -103,8 +105,8 @@ ahead = best.index[best["backbone"] > best["classifier"]]
 measured = {variant.partition("_")[0] for variant in ours["variant"]}
 gaps = [f"{report.algorithm_title(a)} clustering" for a in CLUSTERINGS if a not in measured]
 exhibit = report.Exhibit(
-    "Scores after the last task in CIL, in percent: the mean over tasks, ± the standard "
-    "deviation where there are several seeds.",
+    f"Scores of {subject} after the last task in CIL, in percent: the mean over tasks, and its "
+    "standard deviation where there are several seeds. The best clustering on each score is bold.",
     report.beside(ours, theirs),
     panels=panels,
     reading=f"The best clustering's ACC beats the classifier on: {report.listed(ahead)}.",

@@ -74,7 +74,7 @@ protocols
 
 # %%
 exhibit = report.Exhibit(
-    "The backbone is frozen, and a copy of the head is tuned.",
+    "How each JLT head is fitted, on the frozen backbone's features.",
     recipe,
     panels=[
         report.Panel("JLT's recipe, beside the paper's Table 8", recipe, text_columns=3),

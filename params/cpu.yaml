@@ -52,3 +52,4 @@ exhibits:
   table_07: {}
   table_08: {}
   claims: {}
+  compare: {backbone: pythia-14m}

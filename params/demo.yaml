@@ -13,3 +13,4 @@ grid:
 exhibits:
   figure_02: {}
   table_02: {}
+  compare: {}

@@ -15,3 +15,4 @@ grid:
 exhibits:
   figure_02: {}
   table_02: {}
+  compare: {}

@@ -39,7 +39,7 @@ def invent(results, noise=0.0, snapshots=False, n_tasks=TASKS, **values):
         places = rng.normal(size=(len(labels), 5)) + labels[:, None]
         folder.write_features(trained, "test", Features(places, labels, labels))
     data = {
-        "hash": settings.dataset,
+        "hash": settings.dataset + settings.score_on * (settings.score_on != "test"),
         "source": "invented",
         "departures": ["invented"],
         "train": 8,
@@ -50,6 +50,7 @@ def invent(results, noise=0.0, snapshots=False, n_tasks=TASKS, **values):
     }
     size = {"pythia-70m": 7e7, "pythia-160m": 1.6e8}.get(settings.backbone, 4e8)
     model = {"kind": known_kind(settings.backbone) or "encoder", "parameters": size}
+    kept = [0, 0] if settings.method == "base" else [4, 8]
     folder.write_record(
         Record(
             settings.stored(),
@@ -57,6 +58,9 @@ def invent(results, noise=0.0, snapshots=False, n_tasks=TASKS, **values):
             measures=sorted(settings.measures()),
             data=data,
             model=model,
+            method=[{"kept": {"rows": rows, "bytes": 1500 * rows}} for rows in kept],
+            hardware={"device": "cpu"},
+            seconds={"training": 10.0 * len(settings.method) + 2 * settings.seed, "loading": 99.0},
         )
     )
     return folder

@@ -82,7 +82,7 @@ def test_an_edited_analysis_leaves_the_studys_export_alone(study, edit):
 def test_papermill_brings_the_studys_export_up_to_date(study):
     invent("results/s", noise=1)
     injected(NINE, study="s.yaml")
-    assert len(files("figures/s")) == 4
+    assert len(files("figures/s")) == 5
     with pytest.raises(AssertionError):
         study()
 

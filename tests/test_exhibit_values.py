@@ -5,6 +5,7 @@ import json
 import re
 from collections import defaultdict
 from functools import cache
+from itertools import product
 from math import log10
 from statistics import correlation, linear_regression, mean, stdev
 from types import SimpleNamespace
@@ -22,7 +23,7 @@ SIZES = {"pythia-70m": 7e7, "pythia-160m": 1.6e8, "pythia-410m": 4e8}
 GRID = [
     {"backbone": ["roberta-base"], "method": ["base", "er", "clser"], "scenario": ["cil", "til"]},
     {"backbone": list(SIZES), "method": ["base"]},
-    {"backbone": ["pythia-160m"], "method": ["pcll", "joint"]},
+    {"backbone": ["pythia-160m"], "method": ["er", "pcll", "joint"]},
     {"backbone": ["pythia-410m"], "method": ["lamol_g"]},
 ]
 METHODS = {"Base": "base", "ER": "er", "CLS-ER": "clser", "PCLL": "pcll", "LAMOL_g": "lamol_g"}
@@ -161,7 +162,7 @@ def test_a_scatter_has_a_point_for_each_cell_and_level(
         ("figure_08", "til", "encoder"),
     ],
 )
-def test_a_bar_is_the_mean_and_deviation_over_cells(drawn, truth, name, scenario, kind):
+def test_a_bar_is_the_mean_and_deviation_over_shared_cells(drawn, truth, name, scenario, kind):
     exhibit, rows = drawn(name)
     arms = [label.get_text() for label in exhibit.figure.axes[0].get_yticklabels()]
     assert len(arms) == 3 and len(rows) == 9
@@ -170,12 +171,14 @@ def test_a_bar_is_the_mean_and_deviation_over_cells(drawn, truth, name, scenario
         for level, axes in zip(VARIANTS, panels, strict=False):
             for place, arm in enumerate(arms):
                 runs = truth(level, None, scenario, kind=kind, method=METHODS[arm])
-                values = [point[side] for point in points(runs)]
+                # Of the decoders, only pythia-160m has three methods. LAMOL_g shares no cell.
+                shared = [run for run in runs if run.backbone in ("roberta-base", "pythia-160m")]
+                values = [point[side] for point in points(shared)]
                 middle, sd = mean(values), stdev(values)
                 columns = [f"{metric}_{what}" for what in ("mean", "std", "count")]
                 (row,) = exported(rows, *columns, level=level, arm=arm)
                 assert row == near([middle, sd, len(values)])
-                assert axes.patches[place].get_width() == approx(middle)
+                assert axes.containers[place][0].get_width() == approx(middle)
                 assert list(axes.lines[place].get_xdata()) == approx([middle - sd, middle + sd])
 
 
@@ -184,6 +187,9 @@ def test_figure_5_has_each_heads_final_accuracy(drawn, truth):
     heads = [("classifier", ""), ("jlt", "anchored"), ("jlt", "per_task")]
     expected = [truth(*head, run=rows[0]["run"])[0].A_T for head in heads]
     assert [float(row["A_T"]) for row in rows] == near(expected)
+    own, anchored, unfair = exhibit.figure.axes[1].patches
+    assert unfair.get_hatch() and not anchored.get_hatch() and not own.get_hatch()
+    assert unfair.get_facecolor() != anchored.get_facecolor()
     assert [bar.get_width() for bar in exhibit.figure.axes[1].patches] == approx(expected)
 
 
@@ -219,6 +225,11 @@ def test_figure_11_has_bwt_fwt_and_their_sum_at_each_size(drawn, truth):
         assert flat(exported(rows, "parameters", metric)) == near(expected)
         assert flat(axes.lines[0].get_xydata()) == approx(expected)
         assert axes.get_ylabel() == metric
+        whiskers = axes.containers[0].lines[2][0].get_segments()
+        for runs, row, (low, high) in zip(sizes, rows, whiskers, strict=True):
+            totals = [[sum(vars(r)[m] for m in metric.split(" + ")), r.seed] for r in runs]
+            sd = stdev(mean(total for total, own in totals if own == seed) for seed in (0, 1))
+            assert [float(row[f"{metric}_sd"]), (high[1] - low[1]) / 2] == near([sd, sd])
 
 
 @pytest.mark.parametrize(
@@ -241,14 +252,14 @@ def test_a_correlation_table_has_r_for_each_measure(
             where = {"source": "ours", "backbone": backbone, "level": level, "variant": variant}
             (row,) = exported(rows, "correlation", "points", **where)
             assert row == near([coefficient(own), len(own)])
-            assert cell == text(coefficient(own), 2)
+            assert cell == f"{text(coefficient(own), 2)} ({len(own)})"
     assert exhibit.panels[1].cells["bert-base"][0] == text(papers, 2)
 
 
 def test_table_2_averages_each_head_over_seeds(drawn, truth):
     exhibit, rows = drawn("table_02")
     ours = [row for row in rows if row["source"] == "ours"]
-    assert len(ours) == 9 * 2 * 3  # backbones with a method, datasets, heads
+    assert len(ours) == 10 * 2 * 3  # backbones with a method, datasets, heads
     for row in ours:
         runs = truth(
             "jlt" if row["variant"] else "classifier",
@@ -265,7 +276,25 @@ def test_table_2_averages_each_head_over_seeds(drawn, truth):
     for line, head in enumerate(heads):
         runs = truth(*head, backbone="pythia-70m", dataset="topic3")
         for metric in ("A_T", "BWT", "FWT"):
-            assert cells["Topic3", metric][line] == text(mean(getattr(r, metric) for r in runs))
+            values = [getattr(run, metric) for run in runs]
+            assert cells["Topic3", metric][line] == f"{text(mean(values))} ± {text(stdev(values))}"
+
+
+def test_table_2_makes_the_best_fair_accuracy_bold(drawn, truth):
+    panel = next(own for own in drawn("table_02")[0].panels if own.title == "Ours: pythia-160m")
+    fair = {"own": ("classifier", ""), "anchored": ("jlt", "anchored")}
+    names, expected = panel.cells.iloc[:, :2].values.tolist(), set()
+    assert ["Joint", "own†"] in names and ["Base", "per_task†‡"] in names
+    for title, metric in panel.cells.columns[2::3]:
+        where = {"backbone": "pythia-160m", "dataset": title.lower()}
+        means = {
+            line: mean(vars(r)[metric] for r in truth(*fair[head], method=METHODS[arm], **where))
+            for line, (arm, head) in enumerate(names)
+            if head in fair
+        }
+        top = text(max(means.values()))
+        expected |= {(line, (title, metric)) for line in means if text(means[line]) == top}
+    assert panel.bold == expected
 
 
 def test_table_3_counts_what_the_records_hold(drawn):
@@ -291,6 +320,7 @@ def test_final_scores_have_the_deviation_over_seeds(drawn, truth, name, backbone
             where = {"source": "ours", "dataset": title, "level": level, "variant": variant}
             assert exported(rows, "mean", "sd", "seeds", **where) == [near([middle, sd, 2])]
             assert cell == f"{text(middle)} ± {text(sd)}"
+    assert exhibit.panels[0].bold == {(2, "CLINC150"), (2, "Topic3")}  # spectral is 10 ahead
 
 
 def test_table_8_has_the_papers_recipe_and_the_runs_batch_size(drawn):
@@ -298,45 +328,45 @@ def test_table_8_has_the_papers_recipe_and_the_runs_batch_size(drawn):
     assert ours == ["AdamW", "0.0005", "cross-entropy", "3", "as in training (4)"]
 
 
-def test_each_claims_estimates_and_counts(drawn, truth):
-    def of(metric, runs):
-        return [getattr(run, metric) for run in runs]
+def test_each_claims_estimate_and_interval_count_a_cell_once(drawn, truth):
+    def of(metric, runs, size=float):
+        return [((run.backbone, run.dataset), size(getattr(run, metric))) for run in runs]
 
     def gaps(metric, first, second, alike=("backbone", "method", "dataset", "seed")):
         pairs = [(a, b) for a in first for b in second]
         pairs = [(a, b) for a, b in pairs if all(vars(a)[key] == vars(b)[key] for key in alike)]
-        return [getattr(a, metric) - getattr(b, metric) for a, b in pairs]
-
-    def r(level, scenario):
-        return pearson((run.BWT, run.FWT) for run in truth(level, None, scenario))
+        return [((a.backbone, a.dataset), vars(a)[metric] - vars(b)[metric]) for a, b in pairs]
 
     def slope(metric, dataset, seed):
         runs = truth("backbone", method="base", kind="decoder", dataset=dataset, seed=seed)
-        return linear_regression([log10(SIZES[r.backbone]) for r in runs], of(metric, runs)).slope
+        sizes = [log10(SIZES[run.backbone]) for run in runs]
+        return dataset, linear_regression(sizes, [vars(run)[metric] for run in runs]).slope
 
     cell = ("backbone", "dataset", "seed")
     totals = defaultdict(list)
     for run in truth("backbone"):
         totals[run.backbone, run.dataset, run.seed].append(run.BWT + run.FWT)
+    tuned = truth("jlt", "per_task", method="base"), truth("jlt", "per_task", method="pcll")
     means = {
-        "size of the probe's BWT": list(map(abs, of("BWT", truth("probe")))),
-        "size of the probe's FWT": list(map(abs, of("FWT", truth("probe")))),
-        "classifier FWT": of("FWT", truth("classifier")),
-        "backbone FWT": of("FWT", truth("backbone")),
         "backbone FWT, CIL minus TIL": gaps(
             "FWT", truth("backbone"), truth("backbone", None, "til")
         ),
-        "Base: JLT (task id, old data, first token) minus own head": gaps(
-            "A_T", truth("jlt", "per_task", method="base"), truth("classifier", kind="decoder")
+        "Base with JLT (first token) minus Base": gaps(
+            "A_T", tuned[0], truth("classifier", kind="decoder")
         ),
-        "replay with that JLT minus Joint": gaps(
-            "A_T",
-            truth("jlt", "per_task", method="pcll"),
-            truth("classifier", method="joint"),
-            cell,
+        "replay with JLT (first token) minus Joint": gaps(
+            "A_T", tuned[1], truth("classifier", method="joint"), cell
         ),
-        "deviation of BWT + FWT across methods": [stdev(t) for t in totals.values() if len(t) > 1],
+        "deviation of BWT + FWT across methods": [
+            (key[:2], stdev(own)) for key, own in totals.items() if len(own) > 1
+        ],
     }
+    for (title, method), kind in product(METHODS.items(), ("encoder", "decoder")):
+        name, where = f"{kind}s, {title}: ", {"kind": kind, "method": method}
+        for metric in ("BWT", "FWT"):
+            means[f"{name}size of the probe's {metric}"] = of(metric, truth("probe", **where), abs)
+        for level in ("classifier", "backbone"):
+            means[f"{name}{level} FWT"] = of("FWT", truth(level, **where))
     for title, dataset in (("other data", "clinc150"), ("Topic3", "topic3")):
         own = gaps("A_T", truth("backbone", dataset=dataset), truth("classifier"))
         means[f"{title}: clustering minus classifier"] = own
@@ -349,18 +379,46 @@ def test_each_claims_estimates_and_counts(drawn, truth):
         for pair in (("ER", "Base"), ("Base", "CLS-ER")):
             sides = [truth(level, None, "til", method=METHODS[title]) for title in pair]
             means[f"{level} BWT, {' minus '.join(pair)}"] = gaps("BWT", *sides, cell)
-    expected = {quantity: [mean(own), len(own)] for quantity, own in means.items()}
-    for scenario in ("cil", "til"):
-        title, n = f"{scenario.upper()}: backbone r", len(truth("backbone", None, scenario))
-        expected[title] = [r("backbone", scenario), n]
-        for level in ("classifier", "probe"):
-            expected[f"{title} minus {level} r"] = [r("backbone", scenario) - r(level, scenario), n]
 
-    rows = [row for row in drawn("claims")[1] if row["n"] != "0" and "noise" not in row["quantity"]]
-    found = {row["quantity"]: exported([row], "estimate", "n")[0] for row in rows}
-    assert found == {quantity: near(values) for quantity, values in expected.items()}
-    for row in (row for row in rows if row["low"]):
-        assert float(row["low"]) < float(row["estimate"]) < float(row["high"])
+    rows = {r["quantity"]: r for r in drawn("claims")[1] if r["n"] != "0" and r["claim"] != "4"}
+    assert rows.keys() == {quantity for quantity, values in means.items() if values}
+    for quantity, row in rows.items():
+        units = {unit for unit, _ in means[quantity]}
+        units = [mean(value for own, value in means[quantity] if own == unit) for unit in units]
+        assert exported([row], "estimate", "n") == [near([mean(units), len(units)])]
+        if len(units) < 3:
+            assert (row["low"], row["verdict"]) == ("", "too little data")
+        else:
+            reach = {4: 3.182446, 6: 2.570582}[len(units)] * stdev(units) / len(units) ** 0.5
+            assert exported([row], "low", "high") == [
+                near([mean(units) - reach, mean(units) + reach])
+            ]
+
+
+@pytest.mark.parametrize(
+    ("backbone", "scenario"),
+    [("roberta-base", "cil"), ("roberta-base", "til"), ("pythia-160m", "cil")],
+)
+def test_claim_4_has_each_backbones_r_over_seed_means(drawn, truth, backbone, scenario):
+    r = {
+        level: pearson(points(truth(level, None, scenario, backbone=backbone)))
+        for level in VARIANTS
+    }
+    gaps = [r["backbone"] - r[level] for level in ("classifier", "probe")]
+    rows = [
+        row for row in drawn("claims")[1] if row["scope"] == f"{backbone} in {scenario.upper()}"
+    ]
+    assert exported(rows[:3], "estimate", "n") == [near([own, 6]) for own in (r["backbone"], *gaps)]
+
+
+def test_no_caption_has_more_than_three_sentences_or_a_count_of_runs(drawn, study):
+    for name in EXHIBITS:
+        exhibit, _ = drawn(re.match(r"claims|\w+?_\d\d", name)[0])
+        assert len(re.findall(r"\.(?: |$)", exhibit.caption)) in (1, 2, 3), name
+        tex = (study / f"figures/s/{name}.tex").read_text()
+        assert len(re.findall(r"\\begin\{(figure|table|longtable)", tex)) == 1, name
+        assert tex.count("\\caption") == tex.count(f":{name}}}") == tex.count("\\label") == 1
+        assert "Runs:" not in tex and "Missing" not in tex
 
 
 @pytest.mark.parametrize("name", EXHIBITS)

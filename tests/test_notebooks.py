@@ -1,6 +1,7 @@
 """The notebooks in real kernels. tests/test_commands.py has `run`."""
 
 import json
+import re
 
 import nbformat
 import pytest
@@ -22,7 +23,7 @@ GRID = [
 @pytest.fixture
 def study(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exhibits = dict.fromkeys(EXHIBITS) | {"figure_10": {"backbone": "pythia-410m"}}
+    exhibits = dict.fromkeys([*EXHIBITS, "compare"]) | {"figure_10": {"backbone": "pythia-410m"}}
     del exhibits["figure_10_correlation_decoder_cil"]
     invent_study(tmp_path, GRID, exhibits=exhibits)
     return tmp_path
@@ -38,9 +39,12 @@ def execute(notebook, folder, **parameters):
 def test_by_hand_gives_the_bytes_that_the_command_exports(study):
     assert main(["figures", "s.yaml"]) == 0
     batch = {k: v for k, v in files(study / "figures/s").items() if not k.endswith(".ipynb")}
+    inputs = re.findall(r"\\input\{(.*?)\}", batch.pop("exhibits.tex").decode())
+    assert sorted(inputs) == sorted(name for name in batch if name.endswith(".tex"))
     for name in EXHIBITS:
-        kinds = {".pdf", ".png"} if name.startswith("figure") else {".tex"}
-        assert {name + suffix for suffix in (".csv", ".md", *kinds)} <= batch.keys()
+        kinds = {".pdf", ".png"} if name.startswith("figure") else set()
+        assert {name + suffix for suffix in (".csv", ".md", ".tex", *kinds)} <= batch.keys()
+    for name in (*EXHIBITS, "compare"):
         by_hand(name, study="s.yaml", figures="by_hand")
     assert files(study / "by_hand") == batch
     assert b"pythia-410m" in batch["figure_10_correlation_decoder_cil.csv"]

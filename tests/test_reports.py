@@ -1,23 +1,19 @@
 """The reporting library, partly through the functions that the released notebooks call."""
 
 import shutil
-import subprocess
 
 import matplotlib as mpl
-import numpy as np
 import pandas as pd
 import pytest
 from invented_results import invent
-from jlt_nb.report.averages import method_bars
-from jlt_nb.report.claims import check_claims
+from jlt_nb.report.averages import method_bars, size_lines
 from jlt_nb.report.jlt_table import jlt_table
 from jlt_nb.report.measure_tables import correlation_table, final_scores_table
 from jlt_nb.report.scatters import correlation_scatter, levels_scatter
 from scipy import stats
 
-from jlt_nb import bwt, fwt, load_results
+from jlt_nb import load_results
 from jlt_nb.report.results import read_results
-from jlt_nb.report.statistics import correlation, coupling_test, interval, verdict
 
 AWKWARD = "data/=50%_off & co $^{[<b>].csv"
 
@@ -101,9 +97,11 @@ def test_one_seed_has_no_deviation(tmp_path):
     assert theirs.title.startswith("The paper's")
 
 
-def test_a_correlation_needs_three_points_from_methods_that_train(tmp_path):
-    for method in ("base", "er", "seq_star", "joint"):
+def test_a_correlation_needs_six_points_from_methods_that_train(tmp_path):
+    for method in ("base", "er", "clser", "seq_star", "joint"):
         invent(tmp_path, noise=3, method=method)
+    for method in ("base", "er"):
+        invent(tmp_path, noise=3, method=method, dataset="fewrel")
 
     def ours():
         return correlation_table(stored(tmp_path), 1, "cil", "pearson").data.query(
@@ -120,13 +118,14 @@ def test_a_correlation_needs_three_points_from_methods_that_train(tmp_path):
 
 def test_every_jlt_row_says_what_it_saw_and_how_it_was_scored(tmp_path):
     invent(tmp_path)
-    assert jlt_table(stored(tmp_path), "cil", "pythia-410m").panels[0].cells.values[
-        :, 1:4
-    ].tolist() == [
-        ["–", "whole label", "27.5"],
-        ["per_task: task id and old data", "first token", "91.5"],
-        ["anchored: statistics and one stored row a class", "whole label", "83.0"],
+    exhibit = jlt_table(stored(tmp_path), "cil", "pythia-410m")
+    assert exhibit.panels[0].cells.values[:, 1:3].tolist() == [
+        ["own", "27.5"],
+        ["per_task†‡", "91.5"],
+        ["anchored", "83.0"],
     ]
+    assert "per_task saw task id and old data" in exhibit.key
+    assert "† Not fair" in exhibit.key and "‡ Scored on the label's first token" in exhibit.key
 
 
 def test_exports_repeat_byte_for_byte_and_leave_matplotlib_alone(tmp_path):
@@ -165,7 +164,7 @@ def test_files_of_one_name_are_told_apart(tmp_path):
         invent(tmp_path, dataset=dataset)
     titles = ["de/data.csv", "other.csv", "en/data.csv"]
     panel = jlt_table(stored(tmp_path), "cil", "pythia-410m").panels[0]
-    assert list(panel.cells.columns.get_level_values(0)[3::3]) == titles
+    assert list(panel.cells.columns.get_level_values(0)[2::3]) == titles
     panel = final_scores_table(stored(tmp_path), 4, "minilm", "base").panels[0]
     assert list(panel.cells.columns[3:]) == titles
 
@@ -174,24 +173,11 @@ def test_a_users_names_stay_text(tmp_path):
     invent(tmp_path, dataset=AWKWARD, backbone="=a/=cmd")
     exhibit = jlt_table(stored(tmp_path), "cil", "pythia-410m")
     exhibit.export(tmp_path / "table")
-    assert (
-        r"=50\%\_off \& co \$\textasciicircum{}\{{[}\textless{}b"
-        in (tmp_path / "table.tex").read_text()
-    )
+    tex = (tmp_path / "table.tex").read_text()
+    assert r"=50\%\_off \& co \$\textasciicircum{}\{{[}\textless{}b" in tex
     assert pd.read_csv(tmp_path / "table.csv")["backbone"][0] == "'=a/=cmd"
-    assert (
-        "<b>" not in exhibit._repr_mimebundle_()["text/html"] + (tmp_path / "table.md").read_text()
-    )
-    if shutil.which("pdflatex"):
-        document = r"\documentclass{article}\usepackage{booktabs,graphicx}"
-        document += r"\begin{document}\input{table.tex}\end{document}"
-        (tmp_path / "main.tex").write_text(document)
-        subprocess.run(
-            ["pdflatex", "-halt-on-error", "main.tex"],
-            cwd=tmp_path,
-            check=True,
-            capture_output=True,
-        )
+    assert "<b>]" not in exhibit._repr_mimebundle_()["text/html"]
+    assert "<b>" not in (tmp_path / "table.md").read_text()
 
 
 def test_results_merge_by_copying_and_a_damaged_run_hides_no_other(tmp_path):
@@ -205,60 +191,64 @@ def test_results_merge_by_copying_and_a_damaged_run_hides_no_other(tmp_path):
     assert len(caught) == 2
 
 
-def test_spearman_and_the_bootstrap_match_their_references():
-    x, y = np.random.default_rng(0).integers(0, 9, (2, 200))
-    assert correlation(x, y, "spearman") == pytest.approx(stats.spearmanr(x, y)[0])
-    estimate, low, high = interval(x)
-    assert (low, high) == pytest.approx(stats.norm.interval(0.95, estimate, stats.sem(x)), abs=0.05)
-    assert np.isnan(interval([1, 2, 3, 4])[1])
-    _, *ends = interval(np.c_[x, x + y], correlation)
-    assert ends == pytest.approx(stats.pearsonr(x, x + y).confidence_interval(), abs=0.03)
+def test_methods_are_compared_only_where_all_have_runs(tmp_path):
+    invent(tmp_path)
+    invent(tmp_path, method="er")
+    invent(tmp_path, noise=9, dataset="fewrel")
+    invent(tmp_path, noise=9, method="derpp", backbone="bert-base")
+    exhibit = method_bars(stored(tmp_path), "encoder", "cil", "spectral", "acc")
+    bars = exhibit.data.query("level == 'classifier'")
+    assert bars[["arm", "BWT_mean"]].values.tolist() == [["Base", -90], ["ER", -90]]
+    assert exhibit.scale.startswith("Runs: 2. Backbones: minilm. ")
+    assert "Base on minilm, FewRel" in exhibit.missing[0] and "DER++ on" in exhibit.missing[1]
 
 
-def simulated(seed, trade_off):
-    """Twenty runs that differ in difficulty. Under a trade-off, some also gain and lose more."""
-    rng = np.random.default_rng(seed)
-    return [
-        rng.normal(60, 10)
-        + rng.normal(0, 5, 6)
-        + rng.normal(0, 3, (6, 6))
-        + np.eye(6) * rng.normal(10, trade_off)
-        for _ in range(20)
+def test_the_size_figures_note_counts_only_the_runs_that_are_drawn(tmp_path):
+    for backbone, dataset in (("70m", "clinc150"), ("160m", "clinc150"), ("70m", "fewrel")):
+        invent(tmp_path, backbone=f"pythia-{backbone}", dataset=dataset)
+    exhibit = size_lines(stored(tmp_path), "base", "spectral", "acc")
+    assert exhibit.scale.startswith("Runs: 2.") and "FewRel" not in exhibit.scale
+
+
+def test_arms_name_their_options_in_words_and_in_numeric_order(tmp_path):
+    for per_class in (20, 5, 100):
+        invent(tmp_path, method="mine:BigER", method_options={"per_class": per_class})
+    for lr in (1e-4, 2.5e-5, 1e-3):
+        invent(tmp_path, method="er", lr=lr)
+    assert list(scatter(tmp_path).data["arm"].unique()) == [
+        *(f"ER (lr {lr})" for lr in ("2.5e-05", "0.0001", "0.001")),
+        *(f"BigER (per class {n})" for n in (5, 20, 100)),
     ]
 
 
-def test_pure_noise_fools_pearsons_test_but_not_ours():
-    studies = [simulated(seed, trade_off=0) for seed in range(60)]
-    naive = [
-        stats.pearsonr([bwt(a) for a in s], [fwt(a) for a in s], alternative="less")[1]
-        for s in studies
-    ]
-    assert np.mean(np.array(naive) < 0.05) > 0.4
-    assert np.mean([coupling_test(s, 200)[1] < 0.05 for s in studies]) <= 0.1
+@pytest.mark.parametrize(("key", "value"), [("lr", 0.01), ("epochs", 9), ("batch_size", 64)])
+def test_a_setting_that_only_one_method_has_is_said(tmp_path, key, value):
+    words = key.replace("_", " ")
+    for method, own in (("base", {}), ("derpp", {}), ("er", {key: value})):
+        invent(tmp_path, method=method, **own)
+    assert set(stored(tmp_path).table["arm"]) == {"Base", "DER++", f"ER ({words} {value})"}
+    for method in ("base", "er"):
+        invent(tmp_path, method=method, dataset="fewrel")
+    exhibit = scatter(tmp_path)
+    assert set(exhibit.data["arm"]) == {"Base", "DER++", f"ER (own {words})"}
+    assert f"ER has {words} {value} on minilm, CLINC150" in exhibit.scale
 
 
-def test_a_real_trade_off_is_found():
-    assert np.mean([coupling_test(simulated(seed, 6), 200)[1] < 0.05 for seed in range(10)]) >= 0.8
+def test_two_methods_of_one_name_are_never_one_arm(tmp_path):
+    for method in ("er", "mine:ER"):
+        invent(tmp_path, method=method)
+    assert set(stored(tmp_path).table["arm"]) == {"ER [er]", "ER [mine:ER]"}
 
 
-def test_a_verdict_needs_the_whole_interval_on_one_side():
-    spans = [(1, 2), (-2, -1), (-1, 1), (0, 0), (np.nan, np.nan)]
-    assert [verdict(*span, (0, np.inf)) for span in spans] == [
-        "supported",
-        "contradicted",
-        *["too little data"] * 3,
-    ]
-
-
-def test_claims_are_judged_from_pairs_with_the_same_seed(tmp_path):
-    for seed in range(5):
-        invent(tmp_path, seed=seed, backbone="pythia-70m")
-        invent(tmp_path, seed=seed)
-        invent(tmp_path, seed=seed + 1, scenario="til")
-    exhibit = check_claims(stored(tmp_path), "spectral", "acc")
+def test_table_2_says_which_method_each_count_of_shared_tokens_is_for(tmp_path):
+    for method in ("base", "l2kd"):
+        invent(tmp_path, method=method, backbone="pythia-70m")
+    results = stored(tmp_path)
+    for _, record in results.runs:
+        record.model["labels_sharing_a_first_token"] = {"base": 2, "l2kd": 4}[
+            record.settings["method"]
+        ]
+    scale = jlt_table(results, "cil", "pythia-410m").scale
     assert (
-        exhibit.panels[0].cells["Verdict"].tolist()[:6]
-        == ["supported"] * 3 + ["too little data"] * 3
+        "2 of 4 in CLINC150 on pythia-70m (Base); 4 of 4 in CLINC150 on pythia-70m (L2KD)" in scale
     )
-    assert exhibit.data.query("claim == 5")["n"].item() == 4
-    assert exhibit.data.query("claim == 7")["estimate"].iloc[0] == 91.5 - 27.5

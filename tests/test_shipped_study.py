@@ -42,12 +42,18 @@ def test_every_run_of_a_shipped_study_is_stored(study, monkeypatch):
 def test_an_unchanged_notebook_gives_the_committed_exhibit(study, name, monkeypatch):
     """Its values and words, that is. A picture's bytes depend on the machine's font renderer."""
     written = {}
+
+    def write(stem, files):
+        own = stem.name.removesuffix("_edited")  # it differs by its pictures, which are blank here
+        for suffix, contents in files.items():
+            written[own + suffix] = contents.replace(stem.name.encode(), own.encode())
+
     monkeypatch.chdir(ROOT)
     monkeypatch.setattr(choices, "read_results", lambda study, *_: read_once(study))
-    monkeypatch.setattr(choices, "write", lambda stem, files: written.update(files))
+    monkeypatch.setattr(choices, "write", write)
     monkeypatch.setattr(Picture, "_saved", lambda *_, **__: b"")
     by_hand(name, **({} if study == "cpu" else {"study": f"params/{study}.yaml"}))
-    committed = {path.suffix: path.read_bytes() for path in ROOT.glob(f"figures/{study}/{name}.*")}
+    committed = {path.name: path.read_bytes() for path in ROOT.glob(f"figures/{study}/{name}*")}
     assert written.keys() == committed.keys()
-    for suffix in written.keys() - {".pdf", ".png"}:
-        assert written[suffix] == committed[suffix], "Run `make figures`."
+    for file in (file for file in written if not file.endswith((".pdf", ".png"))):
+        assert written[file] == committed[file], "Run `make figures`."

@@ -8,9 +8,12 @@ from jlt_nb.batch.kernels import Kernels
 from jlt_nb.batch.local import usable_cpus
 from jlt_nb.errors import UserError, unknown
 from jlt_nb.notebooks import COMMON, DRAWING, available, declared, short_name
+from jlt_nb.store import replacing
 from jlt_nb.study import Study
 
 MOST_KERNELS = 4  # at once; a cluster's login node is shared
+KINDS = ("figure_", "table_", "claims", "compare")  # how an exhibit's name starts
+DOCUMENT = "exhibits.tex"
 
 
 def exhibit_notebook(name: str) -> Path:
@@ -22,11 +25,7 @@ def exhibit_notebook(name: str) -> Path:
 
 
 def _exhibits() -> dict[str, Path]:
-    return {
-        short_name(name): path
-        for name, path in available().items()
-        if name.startswith(("figure_", "table_", "claims"))
-    }
+    return {short_name(name): path for name, path in available().items() if name.startswith(KINDS)}
 
 
 def chosen(
@@ -58,8 +57,12 @@ def draw(study: Study, notebooks: dict[Path, dict[str, Any]], common: dict[str, 
     pool = ThreadPoolExecutor(min(usable_cpus(), MOST_KERNELS))
 
     def exports(notebook: Path) -> set[tuple[str, int]]:
-        files = study.figures.glob(f"{notebook.stem}.*")
-        return {(file.suffix, file.stat().st_mtime_ns) for file in files}
+        """Each file's suffix or, where the notebook has several exhibits, its part's name."""
+        whole, parts = (study.figures.glob(notebook.stem + end) for end in (".*", "_*.tex"))
+        names = {f: f.suffix for f in whole} | {
+            f: f.stem.removeprefix(notebook.stem) for f in parts
+        }
+        return {(name, file.stat().st_mtime_ns) for file, name in names.items()}
 
     def execute(notebook: Path) -> str:
         output, before = study.figures / "notebooks" / notebook.name, exports(notebook)
@@ -79,3 +82,15 @@ def draw(study: Study, notebooks: dict[Path, dict[str, Any]], common: dict[str, 
         kernels.stop()
         pool.shutdown(cancel_futures=True)
     return failed
+
+
+def write_document(study: Study) -> None:
+    """Write a LaTeX document that inputs every export in the study's folder."""
+    from jlt_nb.report.floats import document
+    from jlt_nb.report.page import page_of
+
+    exports = [path for kind in KINDS for path in sorted(study.figures.glob(f"{kind}*.tex"))]
+    with replacing(study.figures / DOCUMENT) as file:
+        file.write_bytes(
+            document(exports, page_of(study.style.venue, study.style.columns)).encode()
+        )

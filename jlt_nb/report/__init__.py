@@ -11,16 +11,18 @@ from jlt_nb.report import released
 
 _NAMES = {
     "choices": "start",
-    "results": "read_results over_seeds with_arms paired ordered absent_levels paper_table beside"
-    " UNCHANGING PAIRING SHARED_PROTOCOL",
-    "metrics": "matrix MEASURE",
-    "statistics": "correlation correlation_gap per_tenfold interval judge overall coupling_test"
-    " MIN_POINTS",
-    "labels": "number listed method_title algorithm_title measure_title level_titles"
-    " LEVELS SCORING",
-    "style": "styled picture colours one_legend canvas box arrow COLOURS MARKERS WIDTH",
+    "results": "read_results absent_levels paper_table beside UNCHANGING",
+    "arms": "over_seeds with_arms on_shared_cells paired ordered by_number settings_text in_words"
+    " PAIRING PROTOCOL SHARED_PROTOCOL",
+    "metrics": "matrix accuracy_curves MEASURE",
+    "statistics": "correlation correlation_gap per_tenfold interval Check judge overall"
+    " coupling_test MIN_POINTS MIN_UNITS UNITS",
+    "labels": "number listed method_title algorithm_title measure_title level_titles saw is_fair"
+    " wrapped size LEVELS SCORING",
+    "style": "styled picture colours markers one_legend canvas box arrow COLOURS MARKERS WIDTH",
     "matrices": "draw_matrix",
-    "exhibit": "Exhibit Panel measure_panel changes",
+    "exhibit": "Exhibit",
+    "panels": "Panel measure_panel changes best",
     "widgets": "Explorer TextBox",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}

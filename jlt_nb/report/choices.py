@@ -26,27 +26,38 @@ def start(name: str, namespace: dict[str, Any], **defaults: Any) -> tuple[Result
     studys = defaults | in_file
     values = {key: stored.spelt(key, (studys | given)[key]) for key in defaults}
     own = {key: values[key] for key in given if str(given[key]).lower() != str(studys[key]).lower()}
-    return stored, Chosen(stored.figures / name, values, stored.departures | own, stored.is_study)
+    return stored, Chosen(name, stored, values, stored.departures | own)
 
 
 class Chosen:
     """The parameters in force, as attributes. `own` holds those that are not the study's."""
 
-    def __init__(self, stem: Path, values: dict, own: dict, is_study: bool) -> None:
+    def __init__(self, name: str, stored: Results, values: dict, own: dict) -> None:
         vars(self).update(values)
-        self.stem, self._values, self._own, self._is_study = stem, values, own, is_study
+        self.stem, self._stored, self._values, self._own = (
+            stored.figures / name,
+            stored,
+            values,
+            own,
+        )
 
-    def export(self, exhibit: Exhibit) -> list[str]:
-        """Write the study's exhibit under its name, and any other under `drafts`. Says where."""
-        files, stem = exhibit.files(), self.stem
-        if not notebooks.drawing_a_study():
-            stored = {suffix: Path(f"{stem}{suffix}") for suffix in files}
-            differs = any(p.exists() and p.read_bytes() != files[s] for s, p in stored.items())
-            if self._own:
-                stem = _draft(stem, "_".join(f"{key}-{value}" for key, value in self._own.items()))
-            elif differs and not (notebooks.injected() and self._is_study):
-                print(f"This differs from {stem}, which stays until `jlt-nb figures` redraws it.")
-                stem = _draft(stem, "edited")
+    def export(self, exhibit: Exhibit, part: str = "") -> list[str]:
+        """Write the study's exhibit under its name, and any other under `drafts`. Says where.
+
+        A notebook with several exhibits names each `part`.
+        """
+        exhibit.page = self._stored.page
+        stem = Path(f"{self.stem}_{part}") if part else self.stem
+        if self._own and not notebooks.drawing_a_study():
+            stem = _draft(stem, "_".join(f"{key}-{value}" for key, value in self._own.items()))
+        files = exhibit.files(stem.name)
+        in_batch = notebooks.drawing_a_study() or (notebooks.injected() and self._stored.is_study)
+        stored = {suffix: Path(f"{stem}{suffix}") for suffix in files}
+        differs = any(p.exists() and p.read_bytes() != files[s] for s, p in stored.items())
+        if differs and not (self._own or in_batch):
+            print(f"This differs from {stem}, which stays until `jlt-nb figures` redraws it.")
+            stem = _draft(stem, "edited")
+            files = exhibit.files(stem.name)
         print(f"Exported {stem}: {' '.join(sorted(files))}" if files else "Nothing was exported.")
         return write(stem, files)
 

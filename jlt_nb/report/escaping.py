@@ -1,6 +1,8 @@
 """Users' text stays text in HTML, LaTeX, Markdown and spreadsheets."""
 
 import re
+import unicodedata
+from collections.abc import Callable
 from html import escape
 from typing import Any
 
@@ -19,11 +21,15 @@ _LATEX = {
     # At the start of a row these would be read as arguments of the line break before them.
     "[": "{[}",
     "*": "{*}",
-    "±": r"$\pm$",
-    "−": "$-$",
+    "`": r"\textasciigrave{}",
+    "±": r"\textpm{}",
+    "−": r"\textminus{}",
+    "†": r"\textdagger{}",
+    "‡": r"\textdaggerdbl{}",
     "–": "--",
-    "\n": " ",
+    "\0": "{}",  # keeps two hyphens from becoming a dash
 }
+_A_T = r"\textit{A}\raisebox{-0.3ex}{\fontsize{6.5}{7}\selectfont\textit{T}}"
 
 
 def html(*paragraphs: str, then: str = "") -> str:
@@ -38,8 +44,17 @@ def html_table(table: pd.DataFrame, caption: str = "", index: bool = True) -> st
     return html(caption, then=body)
 
 
-def latex(text: object) -> str:
-    return "".join(_LATEX.get(character, character) for character in str(text))
+def latex(text: object, too_long: Callable[[str], bool] = lambda word: len(word) > 35) -> str:
+    """A word that is too long for its line may break anywhere. A_T is set as a symbol."""
+
+    def word(match: re.Match[str]) -> str:
+        if match[0].rstrip(",.") == "A_T":  # TeX's own subscript would be under 6 points
+            return _A_T + match[0][3:]
+        joint = r"\allowbreak{}" if too_long(match[0]) else ""
+        characters = unicodedata.normalize("NFC", match[0]).replace("--", "-\0-")
+        return joint.join(_LATEX.get(character, character) for character in characters)
+
+    return re.sub(r"\S+", word, " ".join(str(text).replace(" ± ", "±").split()))
 
 
 def markdown(text: object) -> str:

@@ -1,6 +1,7 @@
 """What things are called in tables and legends."""
 
 import math
+import textwrap
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -53,13 +54,24 @@ def algorithm_title(variant: str) -> str:
     return f"{ALGORITHMS.get(algorithm, algorithm)} {form}".strip()
 
 
+def saw(variant: str) -> str:
+    """What a JLT head was fitted on."""
+    return JLT_HEADS[variant].saw
+
+
+def is_fair(rows: Any) -> Any:
+    """Whether each row's head had neither the task's id nor the old tasks' data, as Joint has."""
+    heads = [not variant or JLT_HEADS[variant].fair for variant in rows["variant"]]
+    return (rows["method"] != "joint") & rows.assign(fair=heads)["fair"].astype(bool)
+
+
 def measure_title(level: str, variant: str, score: str) -> str:
     """A measure in words. A JLT head's title says what it saw and how it was scored."""
     if level == "backbone":
         return f"backbone ({algorithm_title(variant)} {score.upper()})"
     if level == "jlt":
         name = "frozen baseline" if variant == "frozen" else f"JLT {variant}"
-        return f"{name} (saw {JLT_HEADS[variant].saw}; {SCORING[score]})"
+        return f"{name} (saw {saw(variant)}; {SCORING[score]})"
     detail = variant or (SCORING[score] if score != "acc" else "")
     return f"{level} ({detail})" if detail else level
 
@@ -72,6 +84,20 @@ def level_titles(rows: Any) -> dict[str, str]:
 
 def listed(names: Iterable[str]) -> str:
     return ", ".join(sorted(set(names))) or "none"
+
+
+def wrapped(text: str, width: int = 28) -> str:
+    """A name in lines short enough for a panel."""
+    return textwrap.fill(text, width)
+
+
+def size(count: float) -> str:
+    """A number of bytes, to three figures."""
+    for unit in ("B", "kB", "MB"):
+        if count < 999.5:
+            return f"{count:.3g} {unit}"
+        count /= 1000
+    return MISSING if math.isnan(count) else f"{count:.3g} GB"
 
 
 def number(value: float, digits: int = 1, deviation: float = math.nan) -> str:

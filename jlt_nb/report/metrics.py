@@ -31,6 +31,15 @@ def metrics_of(cells: Any, tasks: int) -> dict[str, float]:
     return dict(zip(METRICS, values, strict=True))
 
 
+def accuracy_curves(scores: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """Rows of `transfer_table`, one a run, repeated with the accuracy after each task."""
+    points = []
+    for run, cells in scores.merge(rows[["run", *MEASURE]]).groupby("run"):
+        a = matrix(cells, cells["n_tasks"].iloc[0])[1:]
+        points += [(run, t, transfer.average_accuracy(a, t)) for t in range(1, len(a) + 1)]
+    return rows.merge(pd.DataFrame(points, columns=["run", "learnt", "accuracy"]).dropna())
+
+
 def transfer_table(scores: pd.DataFrame) -> pd.DataFrame:
     """One row for each run and measure in `load_results`' table, with its transfer metrics."""
     about = [column for column in scores if column not in ("trained", "tested", "value")]

@@ -25,6 +25,7 @@ def _exhibit(notebook: str, arguments: dict[str, Any]) -> Any:
     except (NothingToShow, SystemExit) as stop:
         return Exhibit("", reading=str(stop.__cause__ or stop))
     exhibit, chosen = values["exhibit"], values["chosen"]
+    exhibit.page = arguments["results"].page
     guarded = copy(exhibit)
     guarded.export = lambda stem: (
         chosen.export(exhibit) if Path(stem) == chosen.stem else exhibit.export(stem)

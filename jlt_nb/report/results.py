@@ -1,31 +1,31 @@
 """A study's stored results, and the selections from them that exhibits share."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
+from itertools import cycle
+from math import inf, nan
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import yaml
 
 from jlt_nb.catalogue import BACKBONES, CLUSTERINGS, METHODS
 from jlt_nb.errors import UserError, unknown
 from jlt_nb.notebooks import injected, reused
+from jlt_nb.report.arms import CELL, PROTOCOL, with_arms, with_exceptions
 from jlt_nb.report.escaping import html_table
 from jlt_nb.report.labels import DATASETS, LEVELS, listed, method_title, short_title, told_apart
-from jlt_nb.report.metrics import MEASURE, METRICS, transfer_table
+from jlt_nb.report.metrics import MEASURE, transfer_table
+from jlt_nb.report.page import page_of
+from jlt_nb.report.statistics import UNITS
+from jlt_nb.report.style import METHOD_COLOURS, colours
 from jlt_nb.run.ledger import run_status
 from jlt_nb.settings import Settings
 from jlt_nb.store import StoredRun, scores_table, stored_runs
-from jlt_nb.study import load_study
+from jlt_nb.study import Style, load_study
 
-CELL = ["backbone", "method", "dataset", "scenario"]
-PROTOCOL = [key for key in Settings.of().training() if key not in (*CELL, "seed")]
-# Across backbones, each may need rates of its own. Any other difference keeps runs apart.
-SHARED_PROTOCOL = [key for key in PROTOCOL if key not in ("lr", "head_lr")]
-# Two runs make a pair when they agree on all of this, bar what is being compared.
-PAIRING = ["backbone", "method", "scenario", "data_hash", "seed", *PROTOCOL]
 UNCHANGING = [name for name, entry in METHODS.items() if entry.frozen] + ["joint"]
 
 
@@ -41,26 +41,93 @@ class Results:
     exhibits: dict[str, dict[str, Any]] = field(default_factory=dict)  # the study's choices
     departures: dict[str, Any] = field(default_factory=dict)  # from the study that owns `figures`
     is_study: bool = True  # false where `figures` is only a guess from the results folder's name
+    style: Style = field(default_factory=Style)
 
     def __post_init__(self) -> None:
+        self.page = page_of(self.style.venue, self.style.columns)
         self.records = {folder.path.name: record for folder, record in self.runs}
         self.scores = scores_table(self.runs)
         table = transfer_table(self.scores)
-        table["arm"] = table["method"].map(method_title)
+        names = {*table["method"], *(settings.method for settings in self.unfinished)}
+        self.methods = sorted(names, key=lambda name: ([*METHODS, name].index(name), name))
+        order = [*self.style.order, *self.methods]
+        table["place"] = table["method"].map(order.index)
+        table["title"] = table["arm"] = table["method"].map(self.method_title)
+        table["protocol"] = ""  # the words that set an arm apart from its namesakes
         table["parameters"] = [self.records[run].model["parameters"] for run in table["run"]]
         families = {name: self.title(name) for name in set(table["backbone"])}
         families |= {name: entry.family for name, entry in BACKBONES.items()}
         table["family"] = table["backbone"].map(families)
-        self.table = with_arms(table, CELL, PROTOCOL)  # one row for each run and measure
+        # One row for each run and measure.
+        self.table = with_exceptions(with_arms(table, CELL, PROTOCOL))
+
+    def method_title(self, method: str) -> str:
+        """A method in print. Two that would share a title are told apart by their names."""
+        names = {*self.methods, method}
+        titles = {name: self.style.labels.get(name, method_title(name)) for name in names}
+        shared = list(titles.values()).count(titles[method]) > 1
+        return f"{titles[method]} [{method}]" if shared else titles[method]
+
+    def colours(self, rows: pd.DataFrame, hue: str = "arm") -> dict[Any, Any]:
+        """A palette for a column. A value that means one method has that method's one colour."""
+        if hue == "level" or rows.groupby(hue)["method"].nunique().max() > 1:
+            return colours(rows[hue])
+        chosen = self.style.colours
+        free = [c for c in METHOD_COLOURS if c not in {own.upper() for own in chosen.values()}]
+        palette = dict(zip((m for m in self.methods if m not in chosen), cycle(free))) | chosen
+        return dict(zip(rows[hue], rows["method"].map(palette), strict=True))
 
     def title(self, name: str) -> str:
         """A backbone or a dataset in print, with as much of its path as sets it apart."""
         keys = ("backbone", "dataset")
-        return short_title(name, {r.settings[key] for r in self.records.values() for key in keys})
+        others = {record.settings[key] for record in self.records.values() for key in keys}
+        return self.style.labels.get(name) or short_title(name, others)
+
+    def paper_table(self, number: int, ours: pd.DataFrame) -> pd.DataFrame:
+        """What the paper prints for the benchmarks and the scenario of some rows of `table`."""
+        table = paper_table(number)
+        ours = ours[ours["dataset"].isin(list(DATASETS))]
+        if number != 3:
+            ours = ours[ours["scenario"] == ("til" if number == 6 else "cil")]
+        if ours.empty or not self.style.paper_rows:
+            return table.iloc[:0]
+        return table[table["dataset"].isin(ours["dataset"])] if "dataset" in table else table
+
+    def costs(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows, with each run's seconds of training, its device, and what it keeps."""
+        records = [self.records[run] for run in rows["run"]]
+        kept: list[dict] = [r.method[-1].get("kept", {}) if r.method else {} for r in records]
+        return rows.assign(
+            seconds=[record.seconds.get("training", nan) for record in records],
+            device=[record.hardware.get("device", "unknown") for record in records],
+            kept_rows=[own.get("rows", nan) for own in kept],
+            kept_bytes=[own.get("bytes", nan) for own in kept],
+        )
+
+    def losses(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows, each repeated for every training loss that its run stored."""
+        wanted = set(rows["run"])
+        found = [f.losses().assign(run=f.path.name) for f, _ in self.runs if f.path.name in wanted]
+        return rows.merge(pd.concat([own for own in found if len(own)] or found), on="run")
+
+    def study_lines(self, rows: pd.DataFrame) -> str:
+        """A study file's grid that would score these runs' settings on test rows."""
+        usual = Settings.of().stored()
+        blocks: dict[str, dict[str, Any]] = {}
+        for row in rows.drop_duplicates("run").sort_values("seed").itertuples():
+            given = self.records[row.run].settings
+            # These two are always said, since their defaults depend on the dataset.
+            said = [*CELL, "epochs", "max_length", *(k for k in given if given[k] != usual.get(k))]
+            block = {key: given[key] for key in said if key != "seed"} | {"score_on": "test"}
+            blocks.setdefault(repr(block), block | {"seed": []})["seed"].append(given["seed"])
+        options: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": inf}
+        lines = (yaml.safe_dump(b, default_flow_style=True, **options) for b in blocks.values())
+        return "grid:\n" + "".join(f"  - {line}" for line in lines) if blocks else ""
 
     def spelt(self, parameter: str, value: Any) -> Any:
         """A parameter's value as the results spell it, in whatever case it was given."""
-        column = {"algorithm": "variant", "paper_backbone": "backbone"}.get(parameter, parameter)
+        columns = {"algorithm": "variant", "paper_backbone": "backbone", "baseline": "method"}
+        column = columns.get(parameter, parameter)
         usual: dict[str, Any] = {
             "backbone": BACKBONES,
             "method": METHODS,
@@ -68,6 +135,8 @@ class Results:
             "scenario": ("cil", "til"),
             "variant": CLUSTERINGS,
             "score": ("acc", "ari", "nmi"),
+            "unit": UNITS,
+            "head": ["own", *self.where(level="jlt")["variant"]],
         }
         if parameter == "task" and not isinstance(value, int):
             raise UserError(f"task is a task's number, counted from 1; got {value!r}.")
@@ -77,7 +146,7 @@ class Results:
         awaited = [getattr(s, column) for s in self.unfinished if column in CELL]
         if column == "variant":
             awaited = [s.cluster_variant(name) for s in self.unfinished for name in s.clustering]
-        names = list(dict.fromkeys([*table[column], *awaited, *usual[column]]))
+        names = list(dict.fromkeys([*table.get(column, ()), *awaited, *usual[column]]))
         for name in sorted(names, key=lambda name: name != value):
             if name.lower() == str(value).lower():
                 return name
@@ -119,11 +188,17 @@ class Results:
             title = self.title(record.settings["dataset"])
             streams.setdefault(title, set()).add(tuple(record.data["departures"]))
         departures = [f"{title}: {_merged(sorted(own))}" for title, own in streams.items()]
+        odd = used.loc[used["exception"] != "", ["title", "exception", "backbone", "dataset"]]
+        exceptions = [
+            f"{title} has {words} on {self.title(backbone)}, {self.title(dataset)}"
+            for title, words, backbone, dataset in odd.drop_duplicates().values
+        ]
         return (
             f"Runs: {len(records)}. Backbones: {listed(map(self.title, set(used['backbone'])))}. "
             f"Methods: {listed(used['arm'])}. "
             f"Datasets: {listed(map(self.title, set(used['dataset'])))}. "
             f"Seeds: {listed(map(str, used['seed']))}."
+            + (f" Unlike other methods, {'; '.join(sorted(exceptions))}." if exceptions else "")
             + (f" Not the paper's streams ({'; '.join(sorted(departures))})." if departures else "")
         )
 
@@ -188,59 +263,8 @@ def read_results(
     departures = changes if changes and "figures" not in changes else {}
     if departures and load_study(study) == loaded:
         departures = {}
-    return Results(runs, loaded.figures, unfinished, loaded.exhibits or {}, departures)
-
-
-def with_arms(table: pd.DataFrame, alike: Sequence[str], protocol: Sequence[str]) -> pd.DataFrame:
-    """Where rows that are `alike` differ in protocol or data, add the difference to their `arm`.
-
-    Exhibits group by arm, so they never average over such rows.
-    """
-    table, text = table.copy(), table[list(protocol)].astype(str).fillna("None")
-    for _, group in table.groupby([*alike, "arm"]):
-        own = text.loc[group.index].drop_duplicates()
-        said = [f"{key} " + text.loc[group.index, key] for key in own if own[key].nunique() > 1]
-        if group["data_hash"].nunique() > len(own):
-            said.append("data " + group["data_hash"].str[:6])
-        if said:
-            words = [f" ({', '.join(row)})" for row in zip(*said, strict=True)]
-            table.loc[group.index, "arm"] = group["arm"] + words
-    # What is left to tell apart is two versions of a user's method or backbone folder.
-    for _, group in table.groupby([*CELL, "arm", "seed"]):
-        if group["run"].nunique() > 1:
-            table.loc[group.index, "arm"] = group["arm"] + " (" + group["run"].str[-6:] + ")"
-    return table
-
-
-def over_seeds(table: pd.DataFrame) -> pd.DataFrame:
-    """The mean of each metric over seeds, its standard deviation, and how many seeds there were."""
-    groups = table.groupby([*CELL, "kind", "arm", *MEASURE], sort=False)
-    deviations = groups[METRICS].std().add_suffix("_sd")
-    means = groups[METRICS].mean().join(deviations).assign(seeds=groups.size())
-    return ordered(means.reset_index())
-
-
-def paired(first: pd.DataFrame, second: pd.DataFrame, metric: str, *differing: str) -> pd.DataFrame:
-    """A metric in the runs that agree on everything but `differing`, and the difference."""
-    keys = [key for key in PAIRING if key not in differing]
-    left, right = (side[keys].map(str).astype(str) for side in (first, second))
-    left = left.assign(arm=first["arm"], dataset=first["dataset"], first=first[metric])
-    pairs = left.merge(right.assign(second=second[metric]), on=keys)
-    pairs["difference"] = pairs["first"] - pairs["second"]
-    return pairs[["backbone", "arm", "dataset", "seed", "first", "second", "difference"]].dropna()
-
-
-def ordered(table: pd.DataFrame) -> pd.DataFrame:
-    """Rows in the catalogue's order of backbones and methods, and the paper's of datasets."""
-    orders = {"backbone": list(BACKBONES), "method": list(METHODS), "dataset": list(DATASETS)}
-
-    def rank(column: pd.Series) -> pd.Series:
-        order = orders.get(column.name, [])
-        order = order + sorted(set(column) - set(order))
-        return column.map(order.index)
-
-    keys = [key for key in (*orders, "arm", *MEASURE) if key in table]
-    return table.sort_values(keys, key=rank, kind="stable", ignore_index=True)
+    exhibits = loaded.exhibits or {}
+    return Results(runs, loaded.figures, unfinished, exhibits, departures, style=loaded.style)
 
 
 def absent_levels(points: pd.DataFrame) -> list[str]:

@@ -1,22 +1,30 @@
 """Correlations, intervals, verdicts, and a test that allows for the shared diagonal."""
 
 import warnings
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
-MIN_POINTS = 3
-# With fewer, a bootstrap interval is far too narrow. A correlation needs twice as many.
-MIN_UNITS = 5
+MIN_POINTS = 6  # for a correlation; four unrelated points give |r| > 0.9 one time in ten
+MIN_UNITS = 3  # for the interval of a mean
+MIN_CORRELATED = 10  # for the interval of a correlation, and for the coupling test
 RESAMPLES = 2000
 SUPPORTED, CONTRADICTED, UNDECIDED = "supported", "contradicted", "too little data"
+# What may count as one independent piece of evidence, with the columns that name one.
+UNITS = {
+    "cell": ["backbone", "dataset"],
+    "backbone": ["backbone"],
+    "dataset": ["dataset"],
+    "seed": ["backbone", "dataset", "seed"],
+}
 
 
 def correlation(x: ArrayLike, y: ArrayLike, kind: str = "pearson") -> float:
-    """Pearson's or Spearman's coefficient. NaN for under three points or a constant side."""
+    """Pearson's or Spearman's coefficient. NaN for too few points or a constant side."""
     pairs = np.array([x, y], dtype=float)
     pairs = pairs[:, np.isfinite(pairs).all(axis=0)]
     if pairs.shape[1] < MIN_POINTS or np.ptp(pairs, axis=1).min() < 1e-9:
@@ -33,18 +41,44 @@ def per_tenfold(sizes: ArrayLike, values: ArrayLike) -> float:
     return float(stats.linregress(np.log10(sizes), values).slope)
 
 
-def interval(units: ArrayLike, statistic: Callable = np.mean) -> tuple[float, float, float]:
-    """A statistic of the columns, and its 95% percentile interval from resampling the rows."""
-    columns = np.atleast_2d(np.asarray(units, dtype=float).T)
-    estimate = float(statistic(*columns)) if columns.size else np.nan
-    if columns.shape[1] < MIN_UNITS * min(len(columns), 2) or np.isnan(estimate):
-        return estimate, np.nan, np.nan
-    options = {"paired": True, "vectorized": False, "method": "percentile", "rng": 0}
-    with warnings.catch_warnings(action="ignore", category=stats.DegenerateDataWarning):
-        found = stats.bootstrap(tuple(columns), statistic, n_resamples=RESAMPLES, **options)
-    # A resample that repeats a few rows may have no correlation. The others still count.
-    low, high = np.nanpercentile(found.bootstrap_distribution, [2.5, 97.5])
-    return estimate, float(low), float(high)
+class Estimate(NamedTuple):
+    n: int  # units
+    estimate: float
+    low: float = np.nan
+    high: float = np.nan
+
+
+def interval(
+    rows: pd.DataFrame,
+    columns: Sequence[str],
+    unit: Sequence[str],
+    statistic: Callable = np.mean,
+    confidence: float = 0.95,
+) -> Estimate:
+    """A statistic of some columns, with its interval over units.
+
+    Rows that agree on the columns in `unit` are averaged first, and count once. A mean has
+    Student's interval and a correlation Fisher's: a bootstrap of so few units would be too narrow.
+    Any other statistic has a percentile bootstrap's.
+    """
+    units = rows.dropna(subset=list(columns)).groupby(list(unit))[list(columns)].mean()
+    values, n = units.to_numpy(float).T, len(units)
+    estimate = float(statistic(*values)) if n else np.nan
+    if n < (MIN_UNITS if statistic is np.mean else MIN_CORRELATED) or np.isnan(estimate):
+        return Estimate(n, estimate)
+    if statistic is np.mean:
+        reach = stats.t.ppf((1 + confidence) / 2, n - 1) * values.std(ddof=1) / np.sqrt(n)
+        low, high = estimate - reach, estimate + reach
+    elif statistic is correlation:
+        low, high = stats.pearsonr(*values).confidence_interval(confidence)
+    else:
+        options = {"paired": True, "vectorized": False, "method": "percentile", "rng": 0}
+        with warnings.catch_warnings(action="ignore", category=stats.DegenerateDataWarning):
+            found = stats.bootstrap(tuple(values), statistic, n_resamples=RESAMPLES, **options)
+        # A resample that repeats a few rows may have no correlation. The others still count.
+        tail = (1 - confidence) / 2
+        low, high = np.nanquantile(found.bootstrap_distribution, [tail, 1 - tail])
+    return Estimate(n, estimate, float(low), float(high))
 
 
 def verdict(low: float, high: float, claimed: tuple[float, float]) -> str:
@@ -54,57 +88,68 @@ def verdict(low: float, high: float, claimed: tuple[float, float]) -> str:
     return CONTRADICTED if high < claimed[0] or low > claimed[1] else UNDECIDED
 
 
-def judge(units: Any, claimed: tuple[float, float], statistic: Callable = np.mean) -> dict:
-    """One check of a claim: the claimed range, a statistic with its interval, and the verdict."""
-    estimate, low, high = interval(units, statistic)
-    found = {"claimed_low": claimed[0], "claimed_high": claimed[1], "n": len(units)}
-    found |= {"estimate": estimate, "low": low, "high": high}
-    return found | {"verdict": verdict(low, high, claimed)}
+class Check(NamedTuple):
+    """A statistic of some rows' columns, and the range that a claim gives it."""
+
+    rows: pd.DataFrame
+    columns: Sequence[str]
+    claimed: tuple[float, float]
+    statistic: Callable = np.mean
 
 
-def overall(verdicts: Iterable[str]) -> str:
-    """A claim is supported if all of its checks are, and contradicted if any is."""
-    found = set(verdicts)
-    return (
-        CONTRADICTED if CONTRADICTED in found else SUPPORTED if found == {SUPPORTED} else UNDECIDED
-    )
+def judge(checks: dict[str, Check], unit: Sequence[str]) -> pd.DataFrame:
+    """A row for each check of one claim, and for each protocol among its rows.
 
-
-def coupling_test(
-    matrices: Sequence[np.ndarray], resamples: int = RESAMPLES
-) -> tuple[float, float]:
-    """Do BWT and FWT correlate more negatively, across runs, than shared noise makes them?
-
-    Each task has three scores: before it is learnt, just after, and at the end. BWT subtracts the
-    middle one and FWT adds it, so pure noise gives a correlation near -0.5. The null takes out
-    each stage's mean over all runs, and shuffles the stages within every task. That keeps each
-    task's difficulty and the shared score, and breaks any tendency of a run to gain and then lose.
-    It assumes that the three stages are equally noisy.
-
-    Returns the null's median correlation, and the one-sided p-value of the observed one.
+    One check in many may be contradicted by chance. It is `firm` if it still is at Bonferroni's
+    level for the number of checks that have an interval.
     """
-    stages = [
-        np.stack([np.r_[np.nan, a.diagonal(1)], a.diagonal(), np.r_[a[-1, :-1], np.nan]], axis=1)
-        for a in matrices
-    ]
-    if len(stages) < MIN_POINTS:
-        return np.nan, np.nan
-    run = np.repeat(np.arange(len(stages)), [len(own) for own in stages])
-    cells = np.concatenate(stages)
-    cells = cells - np.nanmean(cells, axis=0)
-    absent = np.isnan(cells)
-    later_tasks = np.bincount(run) - 1
+    apart: dict[str, Check] = {}
+    for name, check in checks.items():
+        for protocol, rows in list(check.rows.groupby("protocol")) or [("", check.rows)]:
+            apart[f"{name} ({protocol})" if protocol else name] = check._replace(rows=rows)
+    found = {name: interval(c.rows, c.columns, unit, c.statistic) for name, c in apart.items()}
+    tested = sum(not np.isnan(own.low) for own in found.values())
+    lines = []
+    for name, check in apart.items():
+        line: dict[str, Any] = {"quantity": name, "claimed_low": check.claimed[0]}
+        line |= {"claimed_high": check.claimed[1], **found[name]._asdict()}
+        line |= {"verdict": verdict(line["low"], line["high"], check.claimed), "firm": False}
+        if line["verdict"] == CONTRADICTED:
+            wide = interval(check.rows, check.columns, unit, check.statistic, 1 - 0.05 / tested)
+            line["firm"] = verdict(wide.low, wide.high, check.claimed) == CONTRADICTED
+        lines.append(line)
+    return pd.DataFrame(lines)
 
-    def coefficient(values: np.ndarray) -> float:
-        before, after, end = values.T
-        bwt, fwt = (np.bincount(run, np.nan_to_num(gap)) for gap in (end - after, after - before))
-        return correlation(bwt / later_tasks, fwt / later_tasks)
 
-    # Random keys order the stages. An absent first or last stage stays where it is.
-    rng, fixed = np.random.default_rng(0), np.array([-1.0, 0.5, 2.0])
-    orders = (np.where(absent, fixed, rng.random(cells.shape)).argsort() for _ in range(resamples))
-    null = np.array([coefficient(np.take_along_axis(cells, order, axis=1)) for order in orders])
-    observed = coefficient(cells)
-    if np.isnan(observed):
-        return np.nan, np.nan
-    return float(np.nanmedian(null)), (1 + int((null <= observed).sum())) / (1 + resamples)
+def overall(checks: pd.DataFrame) -> str:
+    """A claim is supported if all of its checks are, and contradicted if any firmly is."""
+    if checks["firm"].any():
+        return CONTRADICTED
+    return SUPPORTED if set(checks["verdict"]) == {SUPPORTED} else UNDECIDED
+
+
+def coupling_test(points: Sequence[ArrayLike]) -> tuple[int, float]:
+    """Would BWT and FWT covary negatively over these points if they had no noise?
+
+    A point is one method on one dataset: an array [seed, (BWT, FWT)]. Within a run, BWT subtracts
+    the matrix's diagonal and FWT adds it, so noise alone makes them covary. Here a BWT is only ever
+    multiplied by the FWT of another run, which shares none of that noise, whatever its size. That
+    gives an unbiased covariance, and the jackknife over points gives its standard error.
+
+    Returns how many points have two seeds or more, and the one-sided p-value.
+    """
+    seeded = [own for own in (np.asarray(point, float) for point in points) if len(own) > 1]
+    n = len(seeded)
+    if n < MIN_CORRELATED:
+        return n, np.nan
+    within, means = np.array([_crossed(own) for own in seeded]), [own.mean(0) for own in seeded]
+    covariance = within.mean() - _crossed(np.array(means))
+    without = [np.delete(within, i).mean() - _crossed(np.delete(means, i, 0)) for i in range(n)]
+    error = np.std(without) * np.sqrt(n - 1)
+    return n, float(stats.t.cdf(covariance / error, n - 1)) if error > 1e-9 else np.nan
+
+
+def _crossed(pairs: np.ndarray) -> float:
+    """The mean product of one row's first value and another row's second."""
+    first, second = pairs.T
+    return float(first.sum() * second.sum() - first @ second) / (len(pairs) * (len(pairs) - 1))

@@ -1,9 +1,11 @@
-"""One look for every figure: an ICLR page's sizes, and one colour for each level."""
+"""One look for every figure: its fonts, and one colour for each level and method."""
 
 import base64
 import io
+import textwrap
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import cycle
 from typing import Any
 
 import matplotlib as mpl
@@ -11,20 +13,28 @@ import matplotlib.style
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import get_font_names
 from matplotlib.patches import FancyBboxPatch
 from tueplots import figsizes, fontsizes
 
 WIDTH = figsizes.iclr2024()["figure.figsize"][0]  # inches
+TALLEST = 7.5  # leaves every venue's page room for a caption
 
 _SAFE = sns.color_palette("colorblind")
 COLOURS = {"classifier": _SAFE[3], "probe": _SAFE[2], "backbone": _SAFE[0], "jlt": _SAFE[4]}
 MARKERS = {"classifier": "o", "probe": "s", "backbone": "^"}
+# Paul Tol's nine muted colours, which colour-blind readers can tell apart, and then five more.
+METHOD_COLOURS = [
+    *("#332288", "#CC6677", "#44AA99", "#DDCC77", "#882255", "#88CCEE", "#117733", "#999933"),
+    *("#AA4499", "#EE7733", "#888888", "#0077BB", "#663300", "#000000"),
+]
+# The first two ship with Matplotlib, and STIX is like Times. The rest have Chinese, if installed.
+FONTS = ["STIXGeneral", "DejaVu Serif", "WenQuanYi Micro Hei", "Songti SC", "SimSun"]
 
 SETTINGS: dict[Any, Any] = {
     **sns.axes_style("ticks"),
     **fontsizes.iclr2024(default_smaller=1),
-    "font.family": "serif",
-    "font.serif": ["STIXGeneral", "DejaVu Serif"],  # like Times, and ships with Matplotlib
+    "font.family": [name for name in FONTS if name in get_font_names()],
     "text.parse_math": False,  # a dollar sign in a name is text
     "pdf.fonttype": 42,
     "axes.spines.top": False,
@@ -86,8 +96,16 @@ def colours(values: Iterable[Any]) -> dict[Any, Any]:
     return dict(zip(names, palette, strict=True))
 
 
-def one_legend(figure: Figure, titles: dict[str, str] | None = None, columns: int = 4) -> None:
-    """Gather the panels' legends into one below them. `titles` orders and renames its entries."""
+def markers(values: Iterable[Any]) -> dict[Any, str]:
+    """A marker for each value, so that lines differ in more than colour."""
+    return dict(zip(dict.fromkeys(values), cycle("os^Dv<>pPX*hd")))
+
+
+def one_legend(figure: Figure, titles: dict[str, str] | None = None, columns: int = 0) -> None:
+    """Gather the panels' legends into one below them. `titles` orders and renames its entries.
+
+    Unless `columns` is given, it has as many as fit, and the figure grows to hold it.
+    """
     keys: dict[str, Any] = {}
     titles = titles or {}
     for legend in filter(None, (axes.get_legend() for axes in figure.axes)):
@@ -95,6 +113,12 @@ def one_legend(figure: Figure, titles: dict[str, str] | None = None, columns: in
         legend.remove()
     names = [name for name in titles | keys if name in keys]
     handles, labels = [keys[name] for name in names], [titles.get(name, name) for name in names]
+    if names and not columns:
+        labels = [textwrap.fill(label, 45) for label in labels]
+        longest = max(len(line) for label in labels for line in label.splitlines())
+        columns = max(1, int(figure.get_figwidth() / (0.42 + 0.052 * longest)))
+        lines = len(labels) + sum(label.count("\n") for label in labels)
+        figure.set_figheight(min(figure.get_figheight() + 0.15 * -(-lines // columns), TALLEST))
     if names:
         figure.legend(handles, labels, loc="outside lower center", ncols=columns, handletextpad=0.3)
 

@@ -13,12 +13,13 @@ from matplotlib.patches import Rectangle
 
 from jlt_nb.errors import UserError
 from jlt_nb.notebooks import injected
+from jlt_nb.report.arms import CELL, ordered
 from jlt_nb.report.embedding import draw_layout, layouts
 from jlt_nb.report.escaping import html, html_table
 from jlt_nb.report.labels import LEVELS, differences, measure_title, number, told_apart
 from jlt_nb.report.matrices import draw_matrix, matrix_width
 from jlt_nb.report.metrics import MEASURE, matrix
-from jlt_nb.report.results import CELL, Results, ordered
+from jlt_nb.report.results import Results
 from jlt_nb.report.style import Picture, one_legend, picture, styled
 from jlt_nb.store import Features
 

@@ -1,0 +1,153 @@
+"""Which runs may be averaged or compared. An *arm* is a method under one protocol."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import pandas as pd
+
+from jlt_nb.catalogue import BACKBONES, METHODS
+from jlt_nb.report.labels import DATASETS
+from jlt_nb.report.metrics import MEASURE, METRICS
+from jlt_nb.settings import Settings
+
+CELL = ["backbone", "method", "dataset", "scenario"]
+PROTOCOL = [key for key in Settings.of().training() if key not in (*CELL, "seed")]
+# Across backbones, each may need rates of its own. Any other difference keeps runs apart.
+SHARED_PROTOCOL = [key for key in PROTOCOL if key not in ("lr", "head_lr")]
+# Two runs make a pair when they agree on all of this, bar what is being compared.
+PAIRING = ["backbone", "method", "scenario", "data_hash", "seed", *PROTOCOL]
+
+
+def settings_text(table: pd.DataFrame, keys: Sequence[str] = PROTOCOL) -> pd.DataFrame:
+    """Settings as text, with a column for each method option. An option not given is empty."""
+    plain = [key for key in keys if key != "method_options"]
+    text = table[plain].map(lambda value: "unset" if pd.isna(value) else _text(value))
+    if "method_options" in keys:
+        given = [json.loads(own) for own in table["method_options"]]
+        options = [{f"option {k}" if k in table else k: _text(o[k]) for k in o} for o in given]
+        text = text.join(pd.DataFrame(options, index=table.index).fillna(""))
+    return text.rename(columns=lambda key: key.replace("_", " "))
+
+
+def _text(value: Any) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def in_words(settings: pd.DataFrame) -> list[str]:
+    """Each row of `settings_text` as a phrase, such as `epochs 3, per class 20`."""
+    rows = (zip(settings.columns, row, strict=True) for row in settings.to_numpy())
+    return [", ".join(f"{key} {value}" for key, value in row if value) for row in rows]
+
+
+def with_arms(table: pd.DataFrame, alike: Sequence[str], protocol: Sequence[str]) -> pd.DataFrame:
+    """Where rows that are `alike` differ in protocol or data, add the difference to their `arm`.
+
+    Exhibits group by arm, so they never average over such rows.
+    """
+    table, text = table.copy(), settings_text(table, protocol)
+    for _, group in table.groupby([*alike, "arm"]):
+        own = text.loc[group.index].drop_duplicates()
+        said = text.loc[group.index, own.nunique() > 1]
+        if group["data_hash"].nunique() > len(own):
+            said["data"] = group["data_hash"].str[:6]
+        if len(said.columns):
+            _say(table, group.index, in_words(said))
+    # What is left to tell apart is two versions of a user's method or backbone folder.
+    for _, group in table.groupby([*CELL, "arm", "seed"]):
+        if group["run"].nunique() > 1:
+            _say(table, group.index, group["run"].str[-6:])
+    return table
+
+
+def with_exceptions(table: pd.DataFrame) -> pd.DataFrame:
+    """Name the settings in which a method differs from most others on its backbone and dataset.
+
+    `exception` has them for each row. The arm has their values too, if it has one set of values.
+    """
+    text = settings_text(table, [key for key in PROTOCOL if key != "method_options"])
+    odd = pd.DataFrame("", text.index, text.columns)
+    for _, cell in table.groupby(["backbone", "dataset", "scenario"]):
+        own = text.loc[cell.index]
+        for key in own.columns[own.nunique() > 1]:
+            fixed = own[key].groupby(cell["method"]).filter(lambda values: values.nunique() == 1)
+            counts = Counter(fixed.groupby(cell["method"]).first())
+            usual = [v for v in counts if all(counts[v] > counts[w] for w in counts if w != v)]
+            odd.loc[fixed.index, key] = fixed.mask(fixed.isin(usual), "")
+    table = table.assign(exception=in_words(odd))
+    for _, arm in table.groupby("arm"):
+        if keys := list(odd.columns[(odd.loc[arm.index] != "").any()]):
+            words = set(in_words(text.loc[arm.index, keys]))
+            said = words.pop() if len(words) == 1 else f"own {' and '.join(keys)}"
+            _say(table, arm.index, [said] * len(arm))
+    return table
+
+
+def _say(table: pd.DataFrame, rows: pd.Index, words: Iterable[str]) -> None:
+    both = zip(table.loc[rows, "protocol"], words, strict=True)
+    said = [", ".join(filter(None, pair)) for pair in both]
+    names = zip(table.loc[rows, "title"], said, strict=True)
+    table.loc[rows, "protocol"] = said
+    table.loc[rows, "arm"] = [f"{title} ({own})" if own else title for title, own in names]
+
+
+def over_seeds(table: pd.DataFrame, metrics: Sequence[str] = METRICS) -> pd.DataFrame:
+    """The mean of each metric over seeds, its standard deviation, and how many seeds there were."""
+    about = [*CELL, "kind", "data_hash", "score_on", "place", "arm", "protocol", *MEASURE]
+    groups = table.groupby(about, sort=False)[list(metrics)]
+    means = groups.mean().join(groups.std().add_suffix("_sd")).assign(seeds=groups.size())
+    return ordered(means.reset_index())
+
+
+def on_shared_cells(points: pd.DataFrame) -> pd.DataFrame:
+    """At each level, the points on the backbones and data that every arm has.
+
+    If no cell has every arm, the arms are those of the cell that has the most.
+    """
+    kept = pd.Series(False, points.index)
+    for _, own in points.groupby("level"):
+        cells = [cell["arm"] for _, cell in own.groupby(["backbone", "dataset", "data_hash"])]
+        sets = [frozenset(arms) for arms in cells]
+        fullest = max(sets, key=lambda arms: (len(arms), sets.count(arms)))
+        for arms in cells:
+            kept[arms.index] = set(arms) == fullest
+    return points[kept]
+
+
+def paired(first: pd.DataFrame, second: pd.DataFrame, metric: str, *differing: str) -> pd.DataFrame:
+    """A metric in the runs that agree on everything but `differing`, and the difference."""
+    keys = [key for key in PAIRING if key not in differing]
+    left, right = (side[keys].map(str).astype(str) for side in (first, second))
+    left = left.assign(arm=first["arm"], dataset=first["dataset"], first=first[metric])
+    right = right.assign(against=second["arm"], other=second["protocol"], second=second[metric])
+    pairs = left.assign(own=first["protocol"]).merge(right, on=keys)
+    pairs["difference"] = pairs["first"] - pairs["second"]
+    protocols = zip(pairs["own"], pairs["other"], strict=True)
+    pairs["protocol"] = [a if a == b or not b else f"{a} against {b}".strip() for a, b in protocols]
+    about = ["backbone", "arm", "against", "protocol", "dataset", "seed"]
+    return pairs[[*about, "first", "second", "difference"]].dropna()
+
+
+def ordered(table: pd.DataFrame) -> pd.DataFrame:
+    """Rows in the order of the catalogue's backbones, the study's methods and the paper's datasets.
+
+    Numbers within names count as numbers, so that 5 comes before 20.
+    """
+    orders = {"backbone": list(BACKBONES), "method": list(METHODS), "dataset": list(DATASETS)}
+
+    def rank(column: pd.Series) -> pd.Series:
+        order = orders.get(column.name, [])
+        order = order + sorted(set(column) - set(order), key=by_number)
+        return column.map(order.index)
+
+    keys = ("backbone", "place", "method", "dataset", "arm", *MEASURE)
+    present = [key for key in keys if key in table]
+    return table.sort_values(present, key=rank, kind="stable", ignore_index=True)
+
+
+def by_number(name: object) -> tuple[list[Any], str]:
+    """A sort key in which each number within a name has its value."""
+    pieces = re.split(r"((?:(?<!\S)-)?\d+(?:\.\d+)?(?:e[-+]\d+)?)", str(name))
+    return [float(piece) if i % 2 else piece for i, piece in enumerate(pieces)], str(name)

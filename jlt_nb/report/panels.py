@@ -1,0 +1,67 @@
+"""Printed tables: their cells as text, and which of them are bold."""
+
+import itertools
+from collections.abc import Callable, Collection, Iterable
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from jlt_nb.catalogue import CLUSTERINGS
+from jlt_nb.report.labels import LEVELS, MISSING, algorithm_title
+
+
+class Panel(NamedTuple):
+    """One part of a printed table. Its cells are text, and its columns may have two header rows."""
+
+    title: str
+    cells: pd.DataFrame
+    text_columns: int = 1  # set flush left, before the numbers
+    rules: tuple[int, ...] = ()  # the rows that have a line above them
+    prose: bool = False  # the last column is text too
+    bold: Collection[tuple[int, Any]] = ()  # each a row's number and a column's name
+
+    def headers(self) -> list[list[str]]:
+        columns = self.cells.columns
+        return [list(columns.get_level_values(level)) for level in range(columns.nlevels)]
+
+    def is_text(self, column: int) -> bool:
+        return column < self.text_columns or (self.prose and column == self.cells.shape[1] - 1)
+
+    def rows(self, plain: Callable[[str], str], bold: str) -> list[list[str]]:
+        """Each cell passed through `plain`, and then through the format `bold` if it is bold."""
+        return [
+            [
+                (bold if (number, name) in self.bold else "{}").format(plain(cell))
+                for name, cell in zip(self.cells.columns, row, strict=True)
+            ]
+            for number, row in enumerate(self.cells.values)
+        ]
+
+
+def changes(values: Iterable[Any]) -> tuple[int, ...]:
+    """The places where a value differs from the one before it, for a panel's rules."""
+    return tuple(i for i, (a, b) in enumerate(itertools.pairwise(values), start=1) if a != b)
+
+
+def best(rivals: pd.DataFrame, metric: str, within: list[str]) -> pd.Index:
+    """The rows that are highest, as printed, in their group. A row with no rival wins nothing."""
+    printed = rivals[metric].map(lambda value: float(f"{value:.1f}"))
+    groups = printed.groupby([rivals[key] for key in within])
+    return rivals.index[(printed == groups.transform("max")) & (groups.transform("count") > 1)]
+
+
+def measure_panel(title: str, cells: pd.DataFrame, bold: Iterable[tuple] = ()) -> Panel:
+    """Text whose index is level, variant and score, with the measures in the paper's order.
+
+    Each of `bold` is a level, a variant, a score and a column.
+    """
+
+    def place(measure: tuple[str, str, str]) -> tuple:
+        order, algorithm = ["", *CLUSTERINGS], measure[1].partition("_")[0]
+        return LEVELS.index(measure[0]), [*order, algorithm].index(algorithm), measure
+
+    measures = sorted(cells.index, key=place)
+    rows = [[m[0], algorithm_title(m[1]), m[2].upper(), *cells.loc[m]] for m in measures]
+    frame = pd.DataFrame(rows, columns=["Level", "Form", "Score", *cells.columns]).fillna(MISSING)
+    rules = changes(m[0] == "backbone" and m[1] for m in measures)
+    return Panel(title, frame, 3, rules, bold={(measures.index(b[:3]), b[3]) for b in bold})

@@ -1,0 +1,163 @@
+"""The compare notebook's numbers, against ones worked out here from the stored files."""
+
+import csv
+from functools import cache
+from statistics import mean, stdev
+
+import pytest
+import yaml
+from invented_results import TASKS, invent
+from pytest import approx
+from stepping import by_hand
+
+from jlt_nb import load_study
+from jlt_nb.report.style import Picture
+
+SEEDS, SIZES, DATASETS = (0, 1, 2), (20, 5, 100), ("clinc150", "fewrel", "topic3")
+CELL = "minilm, CLINC150, CIL"
+
+
+def compared(results, **parameters):
+    """Each part's exhibit, with every cell of the notebook run twice."""
+    parts = {}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Picture, "_saved", lambda *_, **__: b"")
+        patch.setattr(
+            "jlt_nb.report.choices.Chosen.export", lambda _, own, part: parts.update({part: own})
+        )
+        by_hand("compare", times=2, study=None, results=str(results), **parameters)
+    return parts
+
+
+@cache
+def matrix(folder, level="classifier"):
+    rows = csv.DictReader((folder.path / "scores.csv").read_text().splitlines())
+    rows = [row for row in rows if level in (row["level"], row["variant"])]
+    return {(int(row["trained"]), int(row["tested"])): float(row["value"]) for row in rows}
+
+
+def accuracy(folder, learnt=TASKS, level="classifier"):
+    return mean(matrix(folder, level)[learnt, task] for task in range(1, learnt + 1))
+
+
+def printed(values):
+    values = list(values)
+    return f"{mean(values):.1f} ± {stdev(values):.1f}".replace("-", "−")
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """The folders of each method's seeds on each dataset, and the exhibits."""
+    results = tmp_path_factory.mktemp("results")
+    runs = {
+        (method, dataset): [
+            invent(results, 4, method=method, dataset=dataset, seed=s) for s in SEEDS
+        ]
+        for method in ("base", "er", "joint")
+        for dataset in DATASETS
+    }
+    invent(results, 40, method="er", seed=7, dataset="fewrel")  # Base has no such seed
+    for seed, folder in enumerate(runs["er", "clinc150"]):
+        rows = [f"{task},{step},{step * task + seed**2}" for task in (1, 2) for step in (5, 10)]
+        (folder.path / "losses.csv").write_text("\n".join(["task,step,loss", *rows, ""]))
+    return runs, compared(results=results), results
+
+
+def test_a_curve_is_the_mean_accuracy_so_far_with_a_band_of_one_deviation(study):
+    runs, parts, _ = study
+    axes = parts["curves"].figure.axes[0]
+    assert axes.get_title() == CELL
+    for place, method in enumerate(("base", "joint", "er")):
+        own = [[accuracy(run, t) for run in runs[method, "clinc150"]] for t in range(1, TASKS + 1)]
+        assert list(axes.lines[place].get_ydata()) == approx([mean(seeds) for seeds in own])
+        band = axes.collections[place].get_paths()[0].vertices
+        assert max(y for x, y in band if x == 2) == approx(mean(own[1]) + stdev(own[1]))
+
+
+def test_the_results_have_each_metric_the_time_and_what_is_kept(study):
+    runs, parts, _ = study
+    panel, own = parts["results"].panels[0], runs["er", "clinc150"]
+    assert panel.title == CELL and list(panel.cells["Method"]) == ["Base", "Joint†", "ER"]
+    assert panel.cells.values[2].tolist() == [
+        "ER",
+        "3",
+        printed(map(accuracy, own)),
+        printed(mean(accuracy(run, t) for t in range(1, TASKS + 1)) for run in own),
+        printed(mean(a[TASKS, i] - a[i, i] for i in range(1, TASKS)) for a in map(matrix, own)),
+        printed(mean(a[i, i] - a[i - 1, i] for i in range(2, TASKS + 1)) for a in map(matrix, own)),
+        *("22", "8", "12 kB"),
+    ]
+    base_leads = mean(map(accuracy, runs["base", "clinc150"])) > mean(map(accuracy, own))
+    assert {row for row, column in panel.bold if column == "A_T"} == {0 if base_leads else 2}
+    assert all(row != 1 for panel in parts["results"].panels for row, _ in panel.bold)
+
+
+def test_another_head_can_be_compared(study):
+    runs, _, results = study
+    table = compared(results=results, head="Anchored", dataset="clinc150")["results"]
+    expected = printed(accuracy(run, level="anchored") for run in runs["base", "clinc150"])
+    assert table.panels[0].cells["A_T"].iloc[0] == expected and "anchored head" in table.caption
+
+
+def test_differences_pair_seeds_and_count_each_cell_once(study):
+    runs, parts, _ = study
+    gaps = [
+        [accuracy(a) - accuracy(b) for a, b in zip(runs["er", d], runs["base", d], strict=True)]
+        for d in DATASETS
+    ]
+    rows = parts["pairs"].data.query("arm == 'ER' and against == 'Base'")
+    for row, units in zip(rows.itertuples(), [*gaps, list(map(mean, gaps))], strict=True):
+        reach = 4.302653 * stdev(units) / 3**0.5
+        expected = [3, mean(units), mean(units) - reach, mean(units) + reach]
+        assert [row.n, row.difference, row.low, row.high] == approx(expected, abs=1e-4)
+
+
+def test_losses_are_averaged_over_seeds_and_runs_without_them_are_counted(study):
+    exhibit = study[1]["losses"]
+    points = exhibit.figure.axes[0].lines[0].get_xydata().T.tolist()
+    assert points == [[0.5, 1, 1.5, 2], approx([loss + 5 / 3 for loss in (5, 10, 10, 20)])]
+    assert exhibit.missing == ["the losses of 25 runs"] and "ablation" not in study[1]
+
+
+def test_a_lone_run_gets_what_it_can_and_is_told_the_rest(tmp_path, capsys):
+    invent(tmp_path)
+    assert compared(results=tmp_path).keys() == {"curves", "results"}
+    said = capsys.readouterr().out
+    assert "no ablation" in said and "No run shares" in said and "no stored losses" in said
+
+
+def test_a_sweep_is_in_numeric_order_and_its_winner_comes_with_lines_that_run_it(tmp_path):
+    common = {"method": "mine:BigER", "score_on": "validation", "epochs": 2, "dataset": "fewrel"}
+    runs = {
+        (n, lr): [
+            invent(tmp_path, 4, method_options={"per_class": n}, lr=lr, seed=s, **common)
+            for s in (0, 1)
+        ]
+        for n in SIZES
+        for lr in (1e-4, 2e-5)
+    }
+    parts = compared(results=tmp_path)
+    cells = parts["ablation"].panels[0].cells.query("Setting == 'per class'")
+    assert cells[["Value", "Held", "A_T"]].values.tolist() == [
+        [str(n), f"lr {lr}", printed(map(accuracy, runs[n, lr]))]
+        for lr in (2e-5, 1e-4)
+        for n in sorted(SIZES)
+    ]
+    axes = parts["sweep"].figure.axes[1]
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["5", "20", "100"]
+    expected = [mean(map(accuracy, runs[n, 2e-5])) for n in sorted(SIZES)]
+    assert list(axes.lines[0].get_ydata()) == approx(expected)
+
+    n, lr = max(runs, key=lambda key: mean(map(accuracy, runs[key])))
+    (tmp_path / "test.yaml").write_text(parts["ablation"].code)
+    assert parts["ablation"].code.count("\n") == 2  # one block, with both seeds
+    wanted = common | {"score_on": "test", "method_options": {"per_class": n}, "lr": lr}
+    (tmp_path / "wanted.yaml").write_text(yaml.safe_dump({"grid": wanted | {"seed": [0, 1]}}))
+    assert load_study(tmp_path / "test.yaml").runs == load_study(tmp_path / "wanted.yaml").runs
+
+
+def test_a_sweep_on_test_rows_names_no_winner(tmp_path):
+    for lr in (1e-4, 2e-5):
+        invent(tmp_path, 4, lr=lr)
+    exhibit = compared(results=tmp_path)["ablation"]
+    assert not exhibit.code and not exhibit.reading
