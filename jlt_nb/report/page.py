@@ -26,9 +26,10 @@ class Page(NamedTuple):
         self, count: int, height: float, across: int = 3, **shared: Any
     ) -> tuple[Picture, list[Axes]]:
         """A figure with rows of panels, each `height` tall if the page has room."""
-        columns = min(count, 1 + (count > 3) if self.narrow else across)
+        stacked = self.narrow and count <= 4  # more would be too small in one column
+        columns = 1 if stacked else min(count, across)
         rows = -(-count // columns)
-        width = self.width if self.narrow else self.width * min(1, 0.31 + 0.345 * columns)
+        width = self.column if stacked else self.text * min(1, 0.31 + 0.345 * columns)
         figure = picture(min(rows * height, 0.7 * self.height), width)
         panels = list(figure.subplots(rows, columns, squeeze=False, **shared).flat)
         for spare in panels[count:]:
