@@ -21,7 +21,7 @@ RACES = {
     "pythia-70m": ("pythia-70m", "float32", {"step": 20, "scoring": 10, "head": 3}),
     "roberta-base": ("roberta-base", "float32", {"step": 12}),
     "pythia-410m": ("pythia-410m", "float32", {"step": 4}),
-    "bfloat16": ("pythia-70m", "bfloat16", {"step": 2}),
+    "bfloat16": ("pythia-70m", "bfloat16", {"step": 2}),  # for a CPU that has it
 }
 FIRST_TASK = """
 import json, sys, jlt_nb
