@@ -181,7 +181,7 @@ class Run(RunView):
             self._measured = len(self.tasks)
             return
         if not self._restore():
-            ledger.rewind(0, [], [], [])
+            ledger.rewind(0, [], self.record.method, [])
             with ledger.timing("loading"):
                 self._experiment = Experiment(self.settings, self.stream, self._method)
         experiment = self._experiment
