@@ -5,6 +5,7 @@ import random
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -55,7 +56,7 @@ def step(side: str, backbone: str, plain: type) -> dict[str, float]:
         marks.append([time.perf_counter()])
         loss = method.loss([rows[i] for i in batch])
         marks[-1].append(time.perf_counter())
-        marks[-1].append(marks[-1][-1] + seconds(loss.backward))
+        marks[-1].append(marks[-1][-1] + seconds(partial(optimizer.backward, loss)))
         marks[-1].append(marks[-1][-1] + seconds(optimizer.step) + seconds(optimizer.zero_grad))
     stages = np.diff(marks[WARM_UP:]).mean(axis=0)
     return {
