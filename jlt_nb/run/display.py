@@ -99,9 +99,9 @@ class RunView:
         return pd.DataFrame(rows, columns=["before task", "generated text", "generated label"])
 
     def _drawable(self) -> pd.DataFrame:
-        if self.scores.empty:
+        if (scores := self.scores).empty:
             raise UserError("Nothing is measured yet. Call run.learn(task) or run.finish() first.")
-        return self.scores
+        return scores
 
     def __repr__(self) -> str:
         s = self.settings

@@ -122,8 +122,9 @@ class Run(RunView):
         """A UMAP of the test features after each task so far, laid out alike."""
         from jlt_nb.report.embedding import feature_maps
 
-        checkpoints = sorted(self._drawable()["trained"].unique().tolist())
-        return feature_maps({t: self.features(t) for t in checkpoints}, self.scores)
+        scores = self._drawable()
+        checkpoints = sorted(scores["trained"].unique().tolist())
+        return feature_maps({t: self.features(t) for t in checkpoints}, scores)
 
     def predictor(self, jlt: str | None = None, task: Task | None = None) -> Predictor:
         """A copy of the model as it is now, with its own head or with a JLT protocol's."""
