@@ -41,6 +41,10 @@ BACKBONES = {
         f"qwen3-{size}b": Backbone(f"Qwen/Qwen3-{size}B", "decoder", "Qwen3")
         for size in ("0.6", "1.7", "4", "8")
     },
+    **{
+        f"qwen3-{size}b-base": Backbone(f"Qwen/Qwen3-{size}B-Base", "decoder", "Qwen3-Base")
+        for size in ("0.6", "1.7", "4", "8")
+    },
 }
 
 

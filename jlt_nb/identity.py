@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from jlt_nb.data.stream import Stream
+from jlt_nb.fingerprint import fingerprint
 from jlt_nb.models import hub
 from jlt_nb.settings import Settings
 from jlt_nb.store import RunFolder, StoredRun, stored_runs
@@ -29,7 +30,7 @@ def folder_for(
     if stream is not None:
         contents = {"dataset": stream.digest(), "backbone": hub.fingerprint(settings.backbone)}
     if stream is not None and ":" in settings.method:
-        from jlt_nb.methods.registry import fingerprint, method_class  # imports torch
+        from jlt_nb.methods.registry import method_class  # imports torch
 
         contents["method_code"] = fingerprint(method or method_class(settings.method))
     digest = identity(settings, **contents)

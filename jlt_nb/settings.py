@@ -5,11 +5,12 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_serializer, field_validator, model_validator
 
 from jlt_nb import catalogue
 from jlt_nb.catalogue import BACKBONES, BENCHMARKS, CLUSTERINGS, METHODS, Always, Options, T
 from jlt_nb.errors import UserError, unknown, validated
+from jlt_nb.values import as_json
 
 
 def _not_boolean(value: Any) -> Any:
@@ -32,6 +33,22 @@ Machine = Annotated[T, "machine"]  # changes only where the work is done, and wh
 Listed = Annotated[T, "listed"]  # a list is its value, never an axis of a grid
 
 
+def _label(value: Any) -> Any:
+    return str(value) if type(value) is int else value
+
+
+Names = tuple[Annotated[str, BeforeValidator(_label)], ...]  # a number may name a class or a task
+
+
+class Lora(Options):
+    """The adapters that are trained in place of the backbone's weights."""
+
+    r: Count = 8
+    alpha: Rate = 8.0
+    dropout: float = Field(0.0, ge=0, lt=1)
+    targets: tuple[str, ...] | None = None
+
+
 class Settings(Options):
     """One run. docs/settings.md describes every field."""
 
@@ -39,7 +56,7 @@ class Settings(Options):
     method: Always[str] = "base"
     method_options: Always[dict[str, Any]] = {}
     dataset: Always[Data[str]] = "demo"
-    scenario: Always[Literal["cil", "til"]] = "cil"
+    scenario: Always[Literal["cil", "til", "dil"]] = "cil"
     seed: Always[Seed] = 0
 
     epochs: Always[Count]
@@ -49,20 +66,25 @@ class Settings(Options):
     max_length: Always[Count]
     jlt_in_training: bool = False
     dtype: Always[Literal["float32", "bfloat16"]] = "float32"
+    lora: Lora | None = None
 
     tasks: Data[Count | None] = None
     classes_per_task: Data[Count | None] = None
     train_per_class: Data[Count | None] = None
     test_per_class: Data[Count | None] = None
-    class_order: Data[Listed[Seed | tuple[str, ...] | None]] = None
+    class_order: Data[Listed[Seed | Names | tuple[Names, ...] | None]] = None
     score_on: Always[Data[Literal["test", "validation"]]] = "test"
     sources: Data[Listed[tuple[str, ...] | None]] = None
     text_column: Data[str | None] = None
     label_column: Data[str | None] = None
     split_column: Data[str | None] = None
+    task_column: Data[str | None] = None
+    task_order: Data[Listed[Names | None]] = None
+    encoding: Data[str | None] = None
 
     probe: Measure[bool | Literal["published"]] = True
     clustering: Measure[Listed[tuple[str, ...]]] = ("spectral", "kmeans")
+    measures: Measure[Listed[tuple[str, ...]]] = ()
     gmm_dims: Measure[Count | None] = GMM_DIMS
     cluster_cap: Measure[Count | None] = CLUSTER_CAP
     jlt: Measure[Listed[tuple[str, ...]]] = ("per_task", "anchored")
@@ -99,6 +121,10 @@ class Settings(Options):
             values["jlt"] = ()
         return values
 
+    @field_serializer("method_options", when_used="json")
+    def _options_as_json(self, options: dict[str, Any]) -> Any:
+        return as_json(options)
+
     @field_validator("backbone")
     @classmethod
     def _known_backbone(cls, name: str) -> str:
@@ -129,7 +155,7 @@ class Settings(Options):
             return name
         raise unknown("device", name, ("auto", "cpu", "cuda", "cuda:0", "mps", "spread"))
 
-    @field_validator("clustering", "jlt", "sources", mode="before")
+    @field_validator("clustering", "measures", "jlt", "sources", mode="before")
     @classmethod
     def _list_of_names(cls, value: Any) -> Any:
         """`papermill -p` can pass only text, so `kmeans,gmm` and `[]` are lists too."""
@@ -193,12 +219,13 @@ class Settings(Options):
         """A JLT protocol's name in scores.csv."""
         return "anchored_0" if protocol == "anchored" and not self.anchors else protocol
 
-    def measures(self) -> set[str]:
+    def asked(self) -> set[str]:
         """What a finished run must hold, as `level/variant`."""
         wanted = {"classifier/"}
         if self.probe:
             wanted.add("probe/published" if self.probe == "published" else "probe/")
         wanted |= {f"backbone/{self.cluster_variant(name)}" for name in self.clustering}
+        wanted |= {f"backbone/{name.rpartition(':')[2]}" for name in self.measures}
         wanted |= {f"jlt/{self.jlt_variant(name)}" for name in self.jlt}
         if self.jlt_full_matrix and "per_task" in self.jlt:
             wanted.add("jlt/per_task/full_matrix")

@@ -37,6 +37,7 @@ head_lr = None
 max_length = None
 jlt_in_training = False
 dtype = "float32"
+lora = None
 
 tasks = None
 classes_per_task = None
@@ -48,9 +49,13 @@ sources = None
 text_column = None
 label_column = None
 split_column = None
+task_column = None
+task_order = None
+encoding = None
 
 probe = True
 clustering = ["spectral", "kmeans"]
+measures = []
 gmm_dims = 32
 cluster_cap = 12000
 jlt = ["per_task", "anchored"]

@@ -55,7 +55,7 @@ def invent(results, noise=0.0, snapshots=False, n_tasks=TASKS, **values):
         Record(
             settings.stored(),
             status="finished",
-            measures=sorted(settings.measures()),
+            measures=sorted(settings.asked()),
             data=data,
             model=model,
             method=[{"kept": {"rows": rows, "bytes": 1500 * rows}} for rows in kept],

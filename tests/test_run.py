@@ -11,7 +11,6 @@ from tiny_models import DECODERS, ENCODERS, finished, identical, weights
 
 from jlt_nb import Method, Run, UserError, load_results
 from jlt_nb.catalogue import CLUSTERINGS, JLT_PROTOCOLS, METHODS
-from jlt_nb.run import checkpoint
 from jlt_nb.run.experiment import Experiment
 
 ROOT = Path(__file__).parents[1]
@@ -59,7 +58,7 @@ def test_every_method_takes_every_measure_and_resumes_bit_identically(
     assert identical(*(weights(run._experiment.method.evaluated) for run in (whole, resumed)))
     assert resumed.losses().equals(whole.losses()) and whole.losses().empty == ("klda" in method)
     stored = {f"{level}/{variant}" for level, variant in whole.scores[["level", "variant"]].values}
-    assert stored - {"jlt/frozen"} == whole.settings.measures()
+    assert stored - {"jlt/frozen"} == whole.settings.asked()
     assert not resumed._ledger.folder.checkpoint.exists()
 
 
@@ -215,13 +214,13 @@ def test_a_truncated_checkpoint_is_reported_and_the_run_starts_again(small, tmp_
 
 
 def test_a_full_disk_is_reported_and_harms_nothing(small, tmp_path, monkeypatch):
-    def full(tensors, path):
+    def full(tensors, path, metadata):
         path.write_bytes(b"half")
         raise OSError(28, "No space left on device")
 
     run = stopped_after(1, **small(), results=tmp_path)
     with monkeypatch.context() as patch, pytest.raises(UserError, match="No space left"):
-        patch.setattr(checkpoint, "save_file", full)
+        patch.setattr("jlt_nb.run.tensor_file.save_file", full)
         run.finish()
     assert not list(run.folder.rglob("*.tmp"))
     assert finished(**small(), results=tmp_path).scores.equals(finished(**small()).scores)

@@ -163,7 +163,7 @@ def test_the_papers_grids_share_results_and_use_its_protocol():
         ("published", None, 4, 1e-5, None)
     }
     asked = {}  # a shared run must not need training again for another study's measures
-    assert all(asked.setdefault(identity(r), r.measures()) == r.measures() for r in runs)
+    assert all(asked.setdefault(identity(r), r.asked()) == r.asked() for r in runs)
 
 
 def test_the_manual_describes_every_setting():

@@ -20,7 +20,7 @@ def status_text(study: Study) -> str:
         if record and status == "failed":
             detail = ": " + (record.error or "").partition("\n")[0]
         elif record and status == "partial" and record.status == "finished":
-            detail = f": lacks {', '.join(sorted(settings.measures() - set(record.measures)))}"
+            detail = f": lacks {', '.join(sorted(settings.asked() - set(record.measures)))}"
         elif record and status == "partial":
             detail = f": {record.trained} of {len(record.data.get('tasks', ()))} tasks"
         lines.append(f"{status:9}{name}{detail}")

@@ -3,14 +3,11 @@
 An object's public attributes become a JSON tree whose leaves may name tensors. Nothing is pickled.
 """
 
-import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from jlt_nb.errors import UserError
@@ -18,7 +15,8 @@ from jlt_nb.measures.anchored import Statistics
 from jlt_nb.methods.base import Method
 from jlt_nb.models.forms import Row
 from jlt_nb.models.model import Model
-from jlt_nb.store import Score, replacing
+from jlt_nb.run import tensor_file
+from jlt_nb.store import Score
 
 RECORDS: dict[str, Any] = {kind.__name__: kind for kind in (Row, Score, Statistics)}
 COLLECTIONS: dict[str, Any] = {"list": list, "tuple": tuple, "set": set}
@@ -79,22 +77,16 @@ def save(path: Path, state: dict[str, Any]) -> None:
             return value
         raise TypeError(f"a {type(value).__name__} cannot be stored")
 
-    tensors["tree"] = torch.frombuffer(
-        bytearray(json.dumps(flat(state)).encode()), dtype=torch.uint8
-    )
-    with replacing(path) as file:
-        save_file(tensors, file)
+    tree = flat(state)
+    tensor_file.write(path, tree, tensors)
 
 
 class Checkpoint:
     """A saved state. `restore` pours its parts into freshly built objects."""
 
     def __init__(self, path: Path) -> None:
-        try:
-            self.file = safe_open(path, "pt")
-            self.parts = dict(json.loads(self.file.get_tensor("tree").numpy().tobytes())["dict"])
-        except (OSError, SafetensorError, ValueError, KeyError) as error:
-            raise UserError(f"The checkpoint {path} is damaged ({error}).") from error
+        tree, self.file = tensor_file.read(path)
+        self.parts = dict(tree["dict"])
 
     def value(self, part: str) -> Any:
         return self._build(self.parts[part], None, None)

@@ -89,7 +89,7 @@ class Experiment:
         """The probe and the clusterings. On a frozen backbone they are computed once."""
         snapshot, settings = self.snapshot, self.settings
         scores = self._frozen_scores or list(
-            feature_scores(snapshot.features, snapshot.trained, settings, settings.measures())
+            feature_scores(snapshot.features, snapshot.trained, settings, settings.asked())
         )
         if snapshot.model.memo is not None:
             self._frozen_scores = scores

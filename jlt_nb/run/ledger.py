@@ -26,7 +26,7 @@ def run_status(settings: Settings, record: Record | None) -> str:
     """`finished`, `partial`, `failed` or `pending`, for what these settings ask."""
     if record is None:
         return "pending"
-    if settings.measures() <= set(record.measures):
+    if settings.asked() <= set(record.measures):
         return "finished"
     return "failed" if record.status == "failed" else "partial"
 
@@ -60,7 +60,7 @@ class Ledger:
 
     def missing(self) -> set[str]:
         """The measures that are asked for and not stored, and `keep_model` if the model is."""
-        missing = self.settings.measures() - set(self.record.measures)
+        missing = self.settings.asked() - set(self.record.measures)
         # A checkpoint alone is not enough: it may be from part-way through training again.
         kept = self.record.model.get("kept") and self.folder and self.folder.checkpoint.exists()
         return missing | {"keep_model"} if self.settings.keep_model and not kept else missing
@@ -159,7 +159,7 @@ class Ledger:
             self.folder.write_losses(self.losses)
         record.settings, record.status, record.error = stored, "finished", None
         record.trained = len(record.data["tasks"])
-        record.measures = sorted(settings.measures() | set(record.measures))
+        record.measures = sorted(settings.asked() | set(record.measures))
         self._write()
         if self.folder and not record.model.get("kept"):
             self.folder.checkpoint.unlink(missing_ok=True)

@@ -219,7 +219,7 @@ class Run(RunView):
         try:
             saved = checkpoint.Checkpoint(folder.checkpoint)
             finished = self._measured == len(self.tasks)
-            asked = {name for name in self.settings.measures() if not finished or "jlt/" in name}
+            asked = {name for name in self.settings.asked() if not finished or "jlt/" in name}
             same = set(saved.value("measures"))
             if not (asked <= same if finished else asked == same):
                 raise UserError("The checkpoint was made for other measures.")
@@ -267,7 +267,7 @@ class Run(RunView):
     def _save(self, path: Path, experiment: Experiment) -> None:
         progress = {
             "trained": experiment.snapshot.trained,
-            "measures": sorted(self.settings.measures()),
+            "measures": sorted(self.settings.asked()),
             "scores": self._ledger.scores,
             "reports": self.record.method,
             "losses": self._ledger.losses,

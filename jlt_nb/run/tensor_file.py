@@ -1,0 +1,44 @@
+"""A JSON tree and its tensors as one safetensors file, with a digest of all that it holds."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from jlt_nb.errors import UserError
+from jlt_nb.store import replacing
+
+
+def write(path: Path, tree: Any, tensors: dict[str, Tensor]) -> None:
+    """The tensors must be contiguous, and on the CPU."""
+    text = torch.frombuffer(bytearray(json.dumps(tree).encode()), dtype=torch.uint8)
+    tensors = tensors | {"tree": text}
+    with replacing(path) as file:
+        save_file(tensors, file, {"sha256": _digest(tensors, tensors.__getitem__)})
+
+
+def read(path: Path) -> tuple[Any, Any]:
+    """The tree, and the open file for its tensors. Release 0.1.0 wrote no digest to check."""
+    try:
+        file = safe_open(path, "pt")
+        written = file.metadata()
+        if written and written.get("sha256") != _digest(file.keys(), file.get_tensor):
+            raise ValueError("its contents are not those that were written")
+        return json.loads(file.get_tensor("tree").numpy().tobytes()), file
+    except (OSError, SafetensorError, ValueError) as error:
+        raise UserError(f"The checkpoint {path} is damaged ({error}).") from error
+
+
+def _digest(names: Iterable[str], tensor_of: Callable[[str], Tensor]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(names):
+        tensor = tensor_of(name)
+        digest.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
+        digest.update(tensor.reshape(-1).view(torch.uint8).numpy().data)
+    return digest.hexdigest()
