@@ -6,12 +6,15 @@ import os
 import shutil
 import signal
 import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
 from jlt_nb.errors import UserError, unknown
 from jlt_nb.settings import Settings
-from jlt_nb.study import load_study, parse_yaml
+from jlt_nb.study import load_study
+from jlt_nb.survey import described
+from jlt_nb.values import parse_yaml
 
 TEXT_KEYS = ("results", "figures", "backbone", "dataset")  # and the columns' names
 
@@ -32,15 +35,15 @@ def run(args: argparse.Namespace) -> int:
         names = [name for name, own in blocked if own == cause]
         more = f" and {len(names) - 1} more" if len(names) > 1 else ""
         print(f"{names[0]}{more} cannot start: {cause}")
+    for cause in dict.fromkeys(c for job in jobs for c in job.revisions.unknown.values()):
+        print(f"{cause}. So what it stored before is not used again.")
     done = len(study.runs) - len(jobs) - len(blocked)
     print(f"{len(study.runs)} runs: {done} finished, {len(jobs)} to do.", flush=True)
     failed = len(blocked)
     if args.slurm and jobs:
         from jlt_nb.batch.slurm import submit
 
-        print(
-            f"Submitted {', '.join(submit(study, jobs, args.jobs))}. Follow with `jlt-nb status`."
-        )
+        print(submit(study, jobs, args.jobs))
         return int(failed > 0)
     failed += run_locally(jobs, args.jobs or 1) if jobs else 0
     if failed < len(study.runs):
@@ -64,7 +67,10 @@ def figures(args: argparse.Namespace) -> int:
     study = load_study(args.study, **{k: v for k, v in overrides.items() if k not in own})
     single = {key: value for key, value in overrides.items() if not isinstance(value, list)}
     notebooks = exhibits.chosen(study, [word for word in args.words if "=" not in word], single)
-    if not any(run and run.record.measures for _, run in study.stored()):
+    stored, left_out = study.survey()
+    for line in map(described, left_out):
+        print(line)
+    if not any(run and run.record.measures for run in stored):
         raise UserError(
             f"{study.results} has no finished run of this study. "
             f"Run `jlt-nb run {args.study}` first, with the same overrides."
@@ -80,11 +86,18 @@ def figures(args: argparse.Namespace) -> int:
 
 
 def status(args: argparse.Namespace) -> int:
-    """List a study's finished, partial, failed and pending runs."""
+    """List how far each run of a study is, and the stale and damaged folders."""
     from jlt_nb.batch.status import status_text
 
     print(status_text(load_study(args.study, **_overrides(args.words))))
     return 0
+
+
+def merge(args: argparse.Namespace) -> int:
+    """Copy the runs of other results folders into one, overwriting nothing."""
+    from jlt_nb.batch.merge import merge_into
+
+    return int(merge_into(Path(args.into), [Path(source) for source in args.sources]) > 0)
 
 
 def data(args: argparse.Namespace) -> int:
@@ -128,13 +141,17 @@ def _overrides(words: list[str]) -> dict[str, Any]:
     return values
 
 
-COMMANDS = {command.__name__: command for command in (run, figures, status, data, init)}
+COMMANDS = {command.__name__: command for command in (run, figures, status, merge, data, init)}
 
 
 def _parser(name: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(f"jlt-nb {name}", description=COMMANDS[name].__doc__)
     if name == "init":
         parser.add_argument("folder", metavar="DIR")
+        return parser
+    if name == "merge":
+        parser.add_argument("sources", nargs="+", metavar="SOURCE")
+        parser.add_argument("into", metavar="INTO")
         return parser
     if name == "data":
         parser.add_argument("dataset", metavar="NAME_OR_PATH")
@@ -159,7 +176,9 @@ def main(argv: list[str] | None = None) -> int:
     try:
         if name not in COMMANDS:
             raise unknown("command", name, COMMANDS)
-        return COMMANDS[name](_parser(name).parse_intermixed_args(rest))
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)
+            return COMMANDS[name](_parser(name).parse_intermixed_args(rest))
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1

@@ -1,15 +1,17 @@
-"""Which run is which: the folder of a run, and the stored run that a study's entry means."""
+"""Which run is which: the hash that names a run, and the folder that it belongs in."""
 
 import hashlib
 import json
-from collections.abc import Iterable
+import re
+from collections import defaultdict
 from pathlib import Path
 
 from jlt_nb.data.stream import Stream
-from jlt_nb.fingerprint import fingerprint
+from jlt_nb.errors import UserError
 from jlt_nb.models import hub
+from jlt_nb.revisions import FIRST, Revisions
 from jlt_nb.settings import Settings
-from jlt_nb.store import RunFolder, StoredRun, stored_runs
+from jlt_nb.store import Record, RunFolder, StoredRun
 
 
 def identity(settings: Settings, **contents: str) -> str:
@@ -19,31 +21,68 @@ def identity(settings: Settings, **contents: str) -> str:
     return hashlib.sha256(json.dumps(values | contents, sort_keys=True).encode()).hexdigest()[:12]
 
 
+def identity_of(folder: RunFolder) -> str:
+    """The hash in a folder's name, which a copy such as `NAME (1)` has too, or its record's."""
+    if found := re.findall(r"_([0-9a-f]{12})(?![0-9a-f])", folder.path.name):
+        return found[-1]
+    try:
+        record = folder.record()
+    except UserError:
+        record = None
+    return (record and record.identity) or folder.path.name
+
+
+def folders_in(results: str | Path) -> dict[str, list[RunFolder]]:
+    """The folders of a results folder, by identity. More than one are twins."""
+    found = defaultdict(list)
+    for path in sorted(Path(results).glob("[!.]*/")):
+        found[identity_of(RunFolder(path))].append(RunFolder(path))
+    return dict(found)
+
+
+def completeness(run: StoredRun | None) -> tuple:
+    """Of twins, the one that counts is the greatest by this."""
+    whole = run is not None and run.record.status != "damaged"
+    return (len(run.record.measures), run.record.trained) if run and whole else ()
+
+
 def folder_for(
-    results: str | Path, settings: Settings, stream: Stream | None, method: type | None = None
+    results: str | Path,
+    settings: Settings,
+    stream: Stream | None,
+    revisions: Revisions | None = None,
+    existing: dict[str, list[RunFolder]] | None = None,
 ) -> RunFolder:
-    """The hash decides, so renaming a data file trains nothing.
+    """The hash decides, so renaming a data file or a method's file trains nothing.
 
     With no `stream`, this is the folder that holds the cause of a run that could not start.
     """
     contents = {}
     if stream is not None:
         contents = {"dataset": stream.digest(), "backbone": hub.fingerprint(settings.backbone)}
-    if stream is not None and ":" in settings.method:
-        from jlt_nb.methods.registry import method_class  # imports torch
-
-        contents["method_code"] = fingerprint(method or method_class(settings.method))
+    if revisions and revisions.of["method"] != FIRST:
+        contents |= {
+            "method": settings.method.rpartition(":")[2],
+            "revision": revisions.of["method"] + revisions.of.get("options", ""),
+        }
     digest = identity(settings, **contents)
-    existing = sorted(Path(results).glob(f"*_{digest}"))
-    return RunFolder(existing[0] if existing else Path(results, f"{settings.name()}_{digest}"))
+    twins = (folders_in(results) if existing is None else existing).get(digest, [])
+    if len(twins) > 1:
+        return max(twins, key=lambda folder: completeness(examined(folder)))
+    return twins[0] if twins else RunFolder(Path(results, f"{settings.name()}_{digest}"))
 
 
-def stored_for(results: Path, entries: Iterable[Settings]) -> list[StoredRun | None]:
-    """Each entry's stored run, matched by settings alone: no data or model is read.
-
-    If the data or a user's method changed, several runs match, and the newest is taken.
-    """
-    # A failure to read the data says nothing against a result that exists.
-    runs = sorted(stored_runs(results), key=lambda run: bool(run.record.data))
-    by_settings = {json.dumps(run.training(), sort_keys=True): run for run in runs}
-    return [by_settings.get(json.dumps(entry.training(), sort_keys=True)) for entry in entries]
+def examined(folder: RunFolder) -> StoredRun | None:
+    """A folder's run, or None if it has not started. A damaged one has no measures."""
+    try:
+        record = folder.record()
+    except UserError as error:
+        return StoredRun(folder, Record({}, status="damaged", error=str(error)))
+    if record is None:
+        lost = Record({}, status="damaged", error="run.json is missing")
+        return StoredRun(folder, lost) if (folder.path / "scores.csv").exists() else None
+    if record.identity not in ("", identity_of(folder)):
+        return StoredRun(folder, Record({}, status="damaged", error="run.json is another run's"))
+    if cause := folder.damage(record):
+        record = record.left_out("damaged", cause)
+    return StoredRun(folder, record)

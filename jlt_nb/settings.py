@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, field_serializer, field_validator, 
 from jlt_nb import catalogue
 from jlt_nb.catalogue import BACKBONES, BENCHMARKS, CLUSTERINGS, METHODS, Always, Options, T
 from jlt_nb.errors import UserError, unknown, validated
-from jlt_nb.values import as_json
+from jlt_nb.values import as_json, parse_yaml
 
 
 def _not_boolean(value: Any) -> Any:
@@ -105,6 +105,8 @@ class Settings(Options):
     @classmethod
     def _fill_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
         values = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in given.items()}
+        if isinstance(text := values.get("method_options"), str):  # as `papermill -p` passes it
+            values["method_options"] = parse_yaml(text, "method_options")
         benchmark = BENCHMARKS.get(str(values.get("dataset", "demo")), catalogue.Benchmark())
         for key, default in benchmark._asdict().items():
             if values.get(key) is None:

@@ -1,42 +1,36 @@
 """A run's folder on disk: run.json, scores.csv and snapshots. Nothing here is ever unpickled."""
 
-import csv
 import json
 import os
+import shutil
 import uuid
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Iterator, Set
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, datetime
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from pydantic import TypeAdapter, ValidationError
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load, save
 
+from jlt_nb import scores_file
 from jlt_nb.errors import UserError
+from jlt_nb.scores_file import Score, checksum
 from jlt_nb.settings import Settings
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT = 1
+FORMAT = 2
+NAMES = ("backbone", "method", "dataset")  # what they stand for is in a run's identity
 
 Loss = tuple[int, int, float]  # one row of losses.csv
 LOSS_COLUMNS = {"task": int, "step": int, "loss": float}
-
-
-class Score(NamedTuple):
-    """One row of scores.csv. Tasks count from 1, and `trained` 0 is the pretrained model."""
-
-    level: str
-    variant: str
-    score: str
-    trained: int
-    tested: int
-    value: float  # percent
 
 
 class Features(NamedTuple):
@@ -67,6 +61,49 @@ class Record:
     hardware: dict[str, Any] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
     updated: str = ""
+    identity: str = ""
+    revisions: dict[str, str] = field(default_factory=dict)
+    unidentified: dict[str, str] = field(default_factory=dict)
+    checksums: dict[str, str] = field(default_factory=dict)
+    names: list[dict[str, str]] = field(default_factory=list)
+
+    def known_as(self) -> list[tuple[str, dict[str, str]]]:
+        """Each backbone, method and dataset that this run has been asked for by, and since when."""
+        names = self.names or [self.settings | {"since": self.updated}]
+        return [(own.get("since", ""), {k: own[k] for k in NAMES if k in own}) for own in names]
+
+    def know_as(self, settings: Settings) -> None:
+        new = {key: getattr(settings, key) for key in NAMES}
+        others = [own | {"since": since} for since, own in self.known_as() if own != new]
+        self.names = [*others, new | {"since": now()}]
+
+    def left_out(self, status: str, cause: str, measures: Set[str] | None = None) -> "Record":
+        """This record as a reader may use it: without some of its measures, or without all."""
+        lost = set(self.measures) if measures is None else measures
+        return replace(
+            self,
+            status=status,
+            error=cause,
+            measures=[name for name in self.measures if name not in lost],
+            checksums={name: own for name, own in self.checksums.items() if name not in lost},
+        )
+
+
+_RECORD = TypeAdapter(Record)
+# What every reader takes from a record that has scores.
+_NEEDED = {
+    "settings": ("backbone", "method", "method_options", "dataset", "scenario", "seed"),
+    "data": ("hash", "tasks", "departures"),
+    "model": ("kind", "parameters"),
+}
+
+
+class NewerFormat(UserError):
+    """A later release wrote this, so it is not ours to repair."""
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
 
 
 @contextmanager
@@ -103,85 +140,132 @@ class RunFolder:
         if not file.is_file():
             return None
         try:
-            values = json.loads(file.read_bytes())
-            version = values["format"]
-            record = Record(**values) if version == FORMAT else None
-        except (ValueError, KeyError, TypeError) as error:
-            raise UserError(f"{file} is damaged ({error}). Restore or remove it.") from error
-        if record is None:
-            raise UserError(f"{file} has format {version}, not {FORMAT}. Upgrade jlt-nb.")
+            content = file.read_text(encoding="utf-8-sig")
+            values = json.loads(content)
+            if values["format"] > FORMAT:
+                raise NewerFormat(f"{file} has format {values['format']}. Upgrade jlt-nb.")
+            record = _RECORD.validate_json(content, strict=True, extra="forbid")
+            for part, keys in _NEEDED.items() if record.measures else ():
+                if lacking := [key for key in keys if getattr(record, part).get(key) is None]:
+                    raise ValueError(f"no {lacking[0]} in its {part}")
+            if record.status not in ("partial", "finished", "failed") or (
+                record.status == "finished" and not record.measures
+            ):
+                raise ValueError(f"it cannot be {record.status!r}")
+            Settings.model_construct(**record.settings).name()
+        except NewerFormat:
+            raise
+        except ValidationError as error:
+            where, said = error.errors()[0]["loc"], error.errors()[0]["msg"]
+            raise UserError(f"run.json is damaged ({'.'.join(map(str, where))}: {said})") from None
+        except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+            raise UserError(f"run.json is damaged ({error})") from None
         return record
 
     def write_record(self, record: Record) -> None:
-        record.updated = datetime.now(UTC).isoformat(timespec="milliseconds")
-        with replacing(self.path / "run.json") as file:
-            file.write_text(json.dumps(asdict(record), indent=1) + "\n", encoding="utf-8")
+        record.format, record.updated = FORMAT, now()
+        self._write("run.json", (json.dumps(asdict(record), indent=1) + "\n").encode())
+
+    def _write(self, name: str, content: bytes) -> dict[str, str]:
+        with replacing(self.path / name) as file:
+            file.write_bytes(content)
+        return {name: checksum(content)}
+
+    def damage(self, record: Record) -> str | None:
+        """What is wrong with scores.csv, if anything."""
+        try:
+            return scores_file.damage((self.path / scores_file.NAME).read_bytes(), record)
+        except FileNotFoundError:
+            return "scores.csv is missing" if record.measures else None
+        except OSError as error:
+            return f"scores.csv cannot be read ({error.strerror})"
 
     def scores(self) -> list[Score]:
-        file = self.path / "scores.csv"
+        file = self.path / scores_file.NAME
         try:
-            _, *rows = csv.reader(file.read_text(encoding="utf-8").splitlines())
-            return [Score(a, b, c, int(t), int(i), float(v)) for a, b, c, t, i, v in rows]
+            return scores_file.decoded(file.read_bytes())
         except (OSError, ValueError) as error:
-            raise UserError(
-                f"Cannot read {file} ({error}). Restore it, or remove its folder."
-            ) from error
+            raise UserError(f"Cannot read {file} ({error}).") from error
 
-    def write_scores(self, scores: Iterable[Score]) -> None:
-        with replacing(self.path / "scores.csv") as file, file.open("w", newline="") as stream:
-            csv.writer(stream, lineterminator="\n").writerows([Score._fields, *sorted(scores)])
+    def intact_scores(self, record: Record) -> dict[str, list[Score]]:
+        """What is whole in a damaged scores.csv, by measure."""
+        file = self.path / scores_file.NAME
+        header, *lines = file.read_bytes().splitlines(True) or [b""] if file.is_file() else [b""]
+        scores = []
+        for line in lines:
+            with suppress(ValueError):
+                if line.endswith((b"\n", b"\r")) or record.checksums:
+                    scores += scores_file.decoded(header + line)
+        return scores_file.intact(scores, record)
+
+    def set_aside(self) -> Path:
+        """Copy the record and the scores into a new folder under `earlier`, and return it."""
+        earlier = self.path / "earlier"
+        place = next(earlier / str(n) for n in count(1) if not (earlier / str(n)).exists())
+        for name in ("run.json", scores_file.NAME):
+            if (self.path / name).is_file():
+                with replacing(place / name) as file:
+                    shutil.copyfile(self.path / name, file)
+        return place
+
+    def write_scores(self, scores: Iterable[Score]) -> dict[str, str]:
+        """Like the other writers, this returns the checksums that belong in the record."""
+        self._write(scores_file.NAME, scores_file.encoded(scores := list(scores)))
+        return scores_file.checksums(scores)
 
     def losses(self) -> "pd.DataFrame":
-        """The rows of losses.csv. There are none if the run stored no such file."""
+        """The rows of losses.csv. There are none if it is absent or, with a warning, damaged."""
         import pandas as pd
 
         file = self.path / "losses.csv"
         try:
-            return losses_table(pd.read_csv(file)[list(LOSS_COLUMNS)] if file.exists() else [])
+            table = losses_table(pd.read_csv(file)[list(LOSS_COLUMNS)] if file.exists() else [])
+            if file.exists() and not self._as_written(file.name, _losses_text(table)):
+                raise ValueError("its rows are not those that were written")
         except (OSError, ValueError, KeyError) as error:
-            raise UserError(f"Cannot read {file} ({error}). Restore or remove it.") from error
+            warnings.warn(f"{file} is damaged, and is left out ({error}).", stacklevel=2)
+            return losses_table([])
+        return table
 
-    def write_losses(self, losses: list[Loss]) -> None:
-        with replacing(self.path / "losses.csv") as file:
-            losses_table(losses).to_csv(file, index=False, float_format="%.6g", lineterminator="\n")
+    def write_losses(self, losses: list[Loss]) -> dict[str, str]:
+        return self._write("losses.csv", _losses_text(losses_table(losses)))
+
+    def _as_written(self, name: str, content: bytes) -> bool:
+        record = self.record()
+        return not record or record.checksums.get(name) in (None, checksum(content))
 
     def snapshot(self, trained: int, split: str) -> Path:
         return self.path / "snapshots" / f"{trained:02d}_{split}.safetensors"
 
     def features(self, trained: int, split: str = "test") -> Features | None:
         """The features of `train` or `test` after `trained` tasks, or None if not kept whole."""
+        file = self.snapshot(trained, split)
         try:
-            return Features(**load_file(self.snapshot(trained, split)))
-        except (OSError, SafetensorError, TypeError):
+            content = file.read_bytes()
+            whole = self._as_written(f"snapshots/{file.name}", content)
+            return Features(**load(content)) if whole else None
+        except (OSError, SafetensorError, TypeError, UserError):
             return None
 
-    def write_features(self, trained: int, split: str, features: Features) -> None:
-        with replacing(self.snapshot(trained, split)) as file:
-            save_file({k: np.ascontiguousarray(v) for k, v in features._asdict().items()}, file)
+    def write_features(self, trained: int, split: str, features: Features) -> dict[str, str]:
+        content = save({k: np.ascontiguousarray(v) for k, v in features._asdict().items()})
+        return self._write(f"snapshots/{self.snapshot(trained, split).name}", content)
 
 
 class StoredRun(NamedTuple):
     folder: RunFolder
     record: Record
 
+    def scores(self) -> list[Score]:
+        """The rows of the measures that the record lists, which leaves out stale ones."""
+        if not self.record.measures:
+            return []
+        listed = scores_file.listed(self.record)
+        return [row for row in self.folder.scores() if f"{row.level}/{row.variant}" in listed]
+
     def training(self) -> dict[str, Any]:
         """The stored training settings. One that a later release added is at its default."""
         return Settings.model_construct(**self.record.settings).training()
-
-
-def stored_runs(results: str | Path) -> list[StoredRun]:
-    """Every run in a results folder, oldest first. A damaged one is skipped with a warning."""
-    runs = []
-    for file in sorted(Path(results).glob("*/run.json")):
-        folder = RunFolder(file.parent)
-        try:
-            if record := folder.record():
-                if record.measures and not (file.parent / "scores.csv").is_file():
-                    raise UserError(f"{file.parent} has lost its scores.csv. Restore or remove it.")
-                runs.append(StoredRun(folder, record))
-        except UserError as error:
-            warnings.warn(str(error), stacklevel=2)
-    return sorted(runs, key=lambda run: run.record.updated)
 
 
 def scores_table(runs: Iterable[StoredRun]) -> "pd.DataFrame":
@@ -189,7 +273,7 @@ def scores_table(runs: Iterable[StoredRun]) -> "pd.DataFrame":
     import pandas as pd
 
     about = ["run", "kind", "data_hash", "n_tasks", *Settings.of().training()]
-    frames, scores, counts = [], [], []
+    rows, scores, counts = [], [], []
     for run in runs:
         if not run.record.measures:
             continue
@@ -202,12 +286,14 @@ def scores_table(runs: Iterable[StoredRun]) -> "pd.DataFrame":
         for key, value in run.training().items():
             nested = isinstance(value, dict | list)
             values[key] = json.dumps(value, sort_keys=True) if nested else value
-        frames.append(pd.DataFrame([values]))
-        scores += (own := run.folder.scores())
+        rows.append(values)
+        scores += (own := run.scores())
         counts.append(len(own))
-    if not frames:
+    if not rows:
         return pd.DataFrame(columns=[*about, *Score._fields])
-    table = pd.concat(frames, ignore_index=True)[about]
+    # Where some runs leave a setting at None, the others' whole numbers stay whole.
+    table = pd.DataFrame(rows, dtype=object)[about]
+    table = table.assign(**{k: v.infer_objects() for k, v in table.items() if v.notna().all()})
     repeated = table.loc[table.index.repeat(counts)].reset_index(drop=True)
     return repeated.join(pd.DataFrame(scores, columns=Score._fields))
 
@@ -218,8 +304,5 @@ def losses_table(rows: Any) -> "pd.DataFrame":
     return pd.DataFrame(rows, columns=list(LOSS_COLUMNS)).astype(LOSS_COLUMNS)
 
 
-def load_results(results: str | Path) -> "pd.DataFrame":
-    """Every finished score under a results folder: one row per cell of each matrix."""
-    if not Path(results).is_dir():
-        raise UserError(f"There is no results folder {results}. `jlt-nb run STUDY.yaml` makes one.")
-    return scores_table(stored_runs(results))
+def _losses_text(table: "pd.DataFrame") -> bytes:
+    return table.to_csv(index=False, float_format="%.6g", lineterminator="\n").encode()

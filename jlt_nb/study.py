@@ -2,54 +2,27 @@
 
 import itertools
 import json
-import re
-from collections.abc import Iterator
+import math
+import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-import yaml
 from pydantic import BaseModel, Field
 
 from jlt_nb.catalogue import METHODS
 from jlt_nb.errors import UserError, unknown, validated
-from jlt_nb.identity import stored_for
 from jlt_nb.report.labels import told_apart
 from jlt_nb.run.ledger import run_status
 from jlt_nb.settings import Settings
 from jlt_nb.store import StoredRun
+from jlt_nb.survey import Survey, survey
+from jlt_nb.values import parse_yaml
 
 if TYPE_CHECKING:
     import pandas as pd
 
-
-class _Loader(yaml.SafeLoader):
-    """Safe YAML in which `1e-5` is a number, `no` is text, and a repeated key is an error."""
-
-    yaml_implicit_resolvers = {
-        first: [(tag, rule) for tag, rule in rules if not tag.endswith((":bool", ":timestamp"))]
-        for first, rules in yaml.SafeLoader.yaml_implicit_resolvers.items()
-    }
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
-        keys = [key.value for key, _ in node.value]
-        for key, _ in node.value:
-            if keys.count(key.value) > 1:
-                raise yaml.YAMLError(f"{key.value!r} is given twice{key.start_mark}")
-        return super().construct_mapping(node, deep)
-
-
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), "-+.0123456789"
-)
-_Loader.add_implicit_resolver("tag:yaml.org,2002:bool", re.compile(r"(?i)(true|false)$"), "tTfF")
-
-
-def parse_yaml(text: str | bytes, source: str) -> Any:
-    try:
-        return yaml.load(text, _Loader)
-    except yaml.YAMLError as error:
-        raise UserError(f"{source} is not valid YAML: {error}") from None
+MOST_RUNS = 50_000
 
 
 class Slurm(BaseModel):
@@ -63,7 +36,7 @@ class Slurm(BaseModel):
     account: str | None = None
     max_array_size: int | None = Field(None, ge=1)
     max_requeues: int = Field(20, ge=0)
-    extra: dict[str, str | int] = {}  # further sbatch options
+    extra: dict[str, bool | int | str] = {}  # further sbatch options
 
 
 class Style(BaseModel):
@@ -111,9 +84,13 @@ class Study:
     slurm: Slurm
     style: Style = field(default_factory=Style)
 
+    def survey(self) -> Survey:
+        """Each run's stored result, and the folders that are left out as stale or damaged."""
+        return survey(self.results, self.runs)
+
     def stored(self) -> list[tuple[Settings, StoredRun | None]]:
         """Each run with its stored result."""
-        return list(zip(self.runs, stored_for(self.results, self.runs), strict=True))
+        return list(zip(self.runs, self.survey().runs, strict=True))
 
     def names(self) -> list[str]:
         """Each run's name and, where that is shared, the settings that set it apart."""
@@ -123,7 +100,7 @@ class Study:
         """One row per run: its name and how far it is."""
         import pandas as pd
 
-        statuses = [run_status(settings, run and run.record) for settings, run in self.stored()]
+        statuses = [run_status(settings, run) for settings, run in self.stored()]
         return pd.DataFrame({"run": self.names(), "status": statuses})
 
     def _repr_html_(self) -> str:
@@ -144,7 +121,17 @@ def load_study(path: str | Path, **overrides: Any) -> Study:
         file = validated(_StudyFile, content | folders, "key")
         blocks = [file.grid or {}] if not isinstance(file.grid, list) else file.grid
         common = file.settings or {}
-        runs = [run for block in blocks for run in _product(common | block | overrides)]
+        grids = [_axes(common | block | overrides) for block in blocks]
+        if (count := sum(math.prod(map(len, axes.values())) for axes in grids)) > MOST_RUNS:
+            raise UserError(f"the grid has {count:,} runs, and a study may have {MOST_RUNS:,}.")
+        runs = [
+            Settings.of(**dict(zip(axes, values, strict=True)))
+            for axes in grids
+            for values in itertools.product(*axes.values())
+        ]
+        for block in blocks:
+            _warn_of_reset_options(path, common, block)
+            _warn_of_reset_options(path, common | block, overrides)
         slurm = validated(Slurm, file.slurm or {}, "slurm key")
         style = validated(Style, file.style or {}, "style key")
         if not overrides.keys() & {"backbone", "method", "dataset"}:  # these may drop a name
@@ -155,16 +142,40 @@ def load_study(path: str | Path, **overrides: Any) -> Study:
         raise UserError(f"{path}: the grid is empty.")
     return Study(
         name=path.stem,
-        results=Path(file.results or Path("results", path.stem)).expanduser(),
-        figures=Path(file.figures or Path("figures", path.stem)).expanduser(),
-        runs=tuple({json.dumps(run.stored(), sort_keys=True): run for run in runs}.values()),
+        results=_folder(file.results or Path("results", path.stem)),
+        figures=_folder(file.figures or Path("figures", path.stem)),
+        runs=tuple({_written(run): run for run in runs}.values()),
         exhibits=None if file.exhibits is None else {k: v or {} for k, v in file.exhibits.items()},
         slurm=slurm,
         style=style,
     )
 
 
-def _product(block: dict[str, Any]) -> Iterator[Settings]:
+def _folder(name: str | Path) -> Path:
+    try:
+        return Path(name).expanduser()
+    except RuntimeError:
+        raise UserError(f"{name} starts with the home folder of an unknown user.") from None
+
+
+def _written(run: Settings) -> tuple[str, str]:
+    return json.dumps(run.stored(), sort_keys=True), repr(sorted(run.method_options.items()))
+
+
+def _warn_of_reset_options(path: Path, general: dict[str, Any], special: dict[str, Any]) -> None:
+    """Options are replaced whole, which is easily taken for adding to them."""
+    old, given = general.get("method_options"), special.get("method_options")
+    if isinstance(old, dict) and special.get("method") in (None, general.get("method")):
+        for new in given if isinstance(given, list) else [given]:
+            if isinstance(new, dict) and (lost := [str(key) for key in old if key not in new]):
+                warnings.warn(
+                    f"{path}: method_options {new} replace {old} whole, so "
+                    f"{', '.join(lost)} goes back to its default. Repeat it to keep it.",
+                    stacklevel=3,
+                )
+
+
+def _axes(block: dict[str, Any]) -> dict[str, list]:
     listed = Settings.marked("listed")
     axes = {
         key: value if isinstance(value, list) and key not in listed else [value]
@@ -173,5 +184,4 @@ def _product(block: dict[str, Any]) -> Iterator[Settings]:
     for key, values in axes.items():
         if not values:
             raise UserError(f"{key} is an empty list, which leaves nothing to run.")
-    for combination in itertools.product(*axes.values()):
-        yield Settings.of(**dict(zip(axes, combination, strict=True)))
+    return axes

@@ -26,7 +26,7 @@ def invent(results, noise=0.0, snapshots=False, n_tasks=TASKS, **values):
     settings = Settings.of(**{"dataset": "clinc150"} | values)
     rng = np.random.default_rng(int(identity(settings), 16))
     folder = folder_for(results, settings, None)
-    folder.write_scores(
+    checksums = folder.write_scores(
         Score(
             *measure, trained, tested, stages[np.sign(trained - tested) + 1] + noise * rng.normal()
         )
@@ -56,6 +56,7 @@ def invent(results, noise=0.0, snapshots=False, n_tasks=TASKS, **values):
             settings.stored(),
             status="finished",
             measures=sorted(settings.asked()),
+            checksums=checksums,
             data=data,
             model=model,
             method=[{"kept": {"rows": rows, "bytes": 1500 * rows}} for rows in kept],

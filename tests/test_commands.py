@@ -20,7 +20,7 @@ from jlt_nb.batch.local import worker_environments
 from jlt_nb.batch.status import seconds_left
 from jlt_nb.cli import main
 from jlt_nb.notebooks import available
-from jlt_nb.store import Record
+from jlt_nb.store import Record, StoredRun
 
 # Waits at task 2 for as long as a file exists, so that a test can act at a known moment.
 GATED = """
@@ -127,6 +127,11 @@ def test_a_study_follows_data_that_is_changed_back_or_moved(study, small, tmp_pa
         file = study({"dataset": name, "tasks": 1})
         assert main(["run", file]) == 0
         assert load_study(file).stored()[0][1].folder.path == folders["old"]
+    both = load_study(study({"dataset": ["a.csv", "b.csv"], "tasks": 1})).stored()
+    assert [(run.folder.path, run.record.settings["dataset"]) for _, run in both] == [
+        (folders["old"], "a.csv"),
+        (folders["old"], "b.csv"),
+    ]
 
 
 def papermill(*words):
@@ -149,28 +154,6 @@ def test_plain_papermills_parameters_reach_the_stored_settings(study, tiny, tmp_
     (record,) = tmp_path.glob("results/notebook/*/run.json")
     stored = json.loads(record.read_text())["settings"]
     assert stored == stored | given | {"clustering": ["gmm", "deep"], "probe": False}
-
-
-def test_slurm_arrays_are_split_at_the_limit(study, tmp_path, monkeypatch, capsys):
-    """A stand-in sbatch keeps each script that it is given."""
-    for name, body in (
-        ("sbatch", 'cat "$1" >> scripts; echo Submitted batch job $$'),
-        ("scontrol", "echo MaxArraySize = 3"),
-        ("srun", ":"),
-    ):
-        (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
-        (tmp_path / name).chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    file = study({"seed": [0, 1, 2, 3, 4]}, slurm={"gpus": 1, "minutes": 30, "partition": "long"})
-    assert main(["run", file, "--slurm"]) == 0
-    lines = (tmp_path / "scripts").read_text().splitlines()
-    assert [line.partition("%")[0] for line in lines if "--array" in line] == [
-        "#SBATCH --array=0-2",
-        "#SBATCH --array=0-1",
-    ]
-    assert {"#SBATCH --gpus-per-node=1", "#SBATCH --time=30", "#SBATCH --partition=long"} <= set(
-        lines
-    )
 
 
 def test_workers_divide_the_threads_and_take_a_gpu_each(monkeypatch):
@@ -213,7 +196,7 @@ def test_time_left_goes_by_the_most_similar_finished_run(study):
         (c, Record({}, seconds={"x": 100}, **done)),
         (d, half),
     ]
-    assert seconds_left(runs) == 10 + 50
+    assert seconds_left([(s, r and StoredRun(None, r)) for s, r in runs]) == 10 + 50
 
 
 @pytest.mark.parametrize(

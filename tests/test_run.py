@@ -118,7 +118,7 @@ def test_the_stored_format(small, tmp_path):
     record = json.loads(text)
     assert re.fullmatch(r"gpt_neox_base_demo_cil_seed0_[0-9a-f]{12}", run.folder.name)
     assert (record["format"], record["status"], record["settings"]["max_length"]) == (
-        1,
+        2,
         "finished",
         64,
     )
@@ -239,33 +239,6 @@ def test_a_newer_run_in_the_same_process_takes_over(small, tmp_path):
     older, _ = (stopped_after(1, **small(), results=tmp_path) for _ in range(2))
     with pytest.raises(UserError, match="taken over"):
         older.learn(older.tasks[1])
-
-
-def from_a_cell(source):
-    namespace = {"__name__": "__main__", "Method": Method}
-    exec(source, namespace)
-    return namespace["Mine"]
-
-
-@pytest.mark.parametrize(
-    "edit",
-    [
-        ("* scale()", "/ scale()"),
-        ("RATE = 1", "RATE = 2"),
-        ("+ 0", "+ 1"),
-        ("size = 3", "size = 4"),
-    ],
-)
-def test_editing_a_method_or_what_it_calls_makes_a_new_run(small, tmp_path, edit):
-    source = (
-        "RATE = 1\ndef scale(): return RATE + 0\n"
-        "class Mine(Method):\n  size = 3\n  def loss(self, b): return super().loss(b) * scale()\n"
-    )
-    folders = [
-        Run(**small(method=from_a_cell(s)), results=tmp_path).folder
-        for s in (source, source, source.replace(*edit))
-    ]
-    assert folders[0] == folders[1] != folders[2]
 
 
 def test_the_manuals_own_method_runs_from_a_module_and_resumes(small, tmp_path, monkeypatch):

@@ -134,7 +134,7 @@ def test_an_override_beats_the_grid_and_merges_what_it_makes_equal(tmp_path):
         ("gird: []", "Did you mean 'grid'"),
         ("grid: []", "empty"),
         ("grid: [{seed: []}]", "empty list"),
-        ("settings: {lr: 1, lr: 2}", "given twice"),
+        ("settings: {lr: 1, lr: 2}", "duplicate key"),
         ("settings: {1: 2}", "valid string"),
         ("grid: [", "not valid YAML"),
         ("- a", "mapping"),

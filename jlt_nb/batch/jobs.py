@@ -4,21 +4,27 @@ import json
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
-
-from filelock import FileLock, Timeout
+from typing import Any
 
 from jlt_nb.batch.kernels import Kernels
 from jlt_nb.data import stream_for
 from jlt_nb.data.stream import Stream
 from jlt_nb.errors import UserError
-from jlt_nb.identity import folder_for
+from jlt_nb.identity import folder_for, folders_in
+from jlt_nb.locks import Busy, locked
 from jlt_nb.notebooks import available
+from jlt_nb.revisions import Revisions, current
 from jlt_nb.run import ledger
 from jlt_nb.settings import Settings
 from jlt_nb.store import RunFolder
 from jlt_nb.study import Study
+from jlt_nb.values import as_yaml
 
 UNFINISHED = "run.unfinished.ipynb"
+UNSTEADY = (
+    "The notebook stored another run than the one that was planned. Either a file changed in "
+    "between, or your code reaches a value that differs at each import, such as an unseeded one."
+)
 
 
 @dataclass(frozen=True)
@@ -27,22 +33,24 @@ class Job:
     results: Path
     folder: RunFolder
     tasks: int
+    revisions: Revisions
 
     def is_done(self) -> bool:
-        finished = not ledger.Ledger(self.settings, self.folder).missing()
+        finished = not ledger.Ledger(self.settings, self.folder, self.revisions).missing()
         return finished and not (self.folder.path / UNFINISHED).exists()
 
     def execute(self, kernels: Kernels, env: dict[str, str]) -> bool:
         """Execute the run notebook. Returns False, having done nothing, if another process is."""
         path = self.folder.path
         try:
-            path.mkdir(parents=True, exist_ok=True)
-            with FileLock(path / ".notebook.lock", timeout=0):
+            with locked(path / ".notebook.lock"):
                 if not self.is_done():
-                    parameters = self.settings.stored() | {"results": str(self.results)}
+                    parameters = injectable(self.settings) | {"results": str(self.results)}
                     kernels.execute(available()["run"], path / UNFINISHED, parameters, env)
                     (path / UNFINISHED).replace(path / "run.ipynb")
-        except Timeout:
+                    if not self.revisions.unknown and not self.is_done():
+                        raise UserError(UNSTEADY)
+        except Busy:
             return False
         except OSError as error:
             raise UserError(f"Cannot write to {path}: {error.strerror}.") from None
@@ -60,8 +68,9 @@ def plan(study: Study) -> tuple[list[Job], list[tuple[str, str]]]:
     """
     jobs, failures = [], []
     streams: dict[str, Stream | UserError] = {}
+    existing = folders_in(study.results)
     for name, (settings, matched) in zip(study.names(), study.stored(), strict=True):
-        unread = folder_for(study.results, settings, None)
+        unread = folder_for(study.results, settings, None, existing=existing)
         key = json.dumps([getattr(settings, field) for field in Settings.marked("data")])
         try:
             if key not in streams:
@@ -71,11 +80,14 @@ def plan(study: Study) -> tuple[list[Job], list[tuple[str, str]]]:
                     streams[key] = error
             if isinstance(stream := streams[key], UserError):
                 raise stream
-            folder = folder_for(study.results, settings, stream)
-            job = Job(settings, study.results, folder, len(stream.tasks))
+            revisions = _revisions(settings)
+            folder = folder_for(study.results, settings, stream, revisions, existing)
+            job = Job(settings, study.results, folder, len(stream.tasks), revisions)
             if not job.is_done():
                 jobs.append(job)
-            elif matched is None or matched.folder != folder:
+            elif ledger.run_status(settings, matched) != "finished" or (
+                matched and matched.folder != folder
+            ):
                 ledger.adopt(folder, settings)
         except UserError as error:
             ledger.record_failure(unread, settings, str(error))
@@ -83,3 +95,20 @@ def plan(study: Study) -> tuple[list[Job], list[tuple[str, str]]]:
         else:
             shutil.rmtree(unread.path, ignore_errors=True)  # it held only an earlier cause
     return jobs, failures
+
+
+def _revisions(settings: Settings) -> Revisions:
+    method = None
+    if ":" in settings.method:
+        from jlt_nb.methods.registry import method_class  # imports torch
+
+        method = method_class(settings.method)
+    return current(settings, method, {})
+
+
+def injectable(settings: Settings) -> dict[str, Any]:
+    """Plain values that give these settings back. Options that JSON would alter go as text."""
+    values = settings.stored()
+    if repr(values["method_options"]) != repr(settings.method_options):
+        values["method_options"] = as_yaml(settings.method_options)
+    return values

@@ -12,6 +12,7 @@ from tqdm import tqdm
 from jlt_nb.batch.jobs import Job
 from jlt_nb.batch.kernels import Kernels
 from jlt_nb.errors import UserError
+from jlt_nb.identity import examined
 from jlt_nb.models.gpus import visible_gpus
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
@@ -77,13 +78,13 @@ class _Progress:
     def __init__(self, jobs: list[Job]) -> None:
         total = sum(job.tasks for job in jobs)
         self.bar = tqdm(total=total, unit="task", disable=not sys.stderr.isatty(), leave=False)
-        self.first = {job.folder: job.folder.record() for job in jobs}
+        self.first = {job.folder: (run := examined(job.folder)) and run.record for job in jobs}
         self.shown = dict.fromkeys(self.first, 0)
 
     def look_at(self, job: Job) -> None:
         with suppress(UserError):
             record = job.folder.record()
-            if record is None or record == self.first[job.folder]:
+            if record is None or record.updated == getattr(self.first[job.folder], "updated", None):
                 return
             self.bar.set_description(job.settings.name())
             for task in range(self.shown[job.folder] + 1, record.trained + 1):

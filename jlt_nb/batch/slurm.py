@@ -1,67 +1,126 @@
-"""Submitting a study's jobs to Slurm as job arrays."""
+"""Submitting a study's jobs to Slurm as job arrays. `slurm_job` is what each of them runs."""
 
+import getpass
+import json
+import os
 import re
+import shlex
 import shutil
 import subprocess
+import sys
+import uuid
+from pathlib import Path
+from typing import Any
 
-import submitit
-
-from jlt_nb.batch.jobs import Job
-from jlt_nb.batch.kernels import Kernels
-from jlt_nb.batch.local import THREAD_VARIABLES
+from jlt_nb.batch.jobs import Job, injectable
 from jlt_nb.errors import UserError
+from jlt_nb.locks import locked
+from jlt_nb.store import replacing
 from jlt_nb.study import Study
 
 DEFAULT_ARRAY_LIMIT = 1001  # Slurm's own default for MaxArraySize
+MARKER = ".slurm_job"  # in a run's folder: the job that it was last submitted as
+# These say how to reach the cluster. The rest describe an allocation that we may be inside.
+REACHING = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
 
 
-class Requeueable:
-    """submitit requeues a callable with `checkpoint`. The run then resumes from its own folder."""
-
-    def __call__(self, job: Job, cpus: int) -> None:
-        job.execute(Kernels(), dict.fromkeys(THREAD_VARIABLES, str(cpus)))
-
-    def checkpoint(self, job: Job, cpus: int) -> submitit.helpers.DelayedSubmission:
-        return submitit.helpers.DelayedSubmission(self, job, cpus)
+def _output(*command: str, cwd: Path | None = None) -> str:
+    inherited = ("SLURM_", "SLURMD_", "SRUN_", "SQUEUE_")
+    env = {k: v for k, v in os.environ.items() if k in REACHING or not k.startswith(inherited)}
+    done = subprocess.run(command, capture_output=True, text=True, env=env, cwd=cwd)
+    if done.returncode:
+        raise UserError(f"{command[0]} failed: {done.stderr.strip()}")
+    return done.stdout
 
 
 def array_limit() -> int:
     """The cluster's MaxArraySize."""
-    if not shutil.which("scontrol"):
-        return DEFAULT_ARRAY_LIMIT
-    shown = subprocess.run(["scontrol", "show", "config"], capture_output=True, text=True)
-    found = re.search(r"MaxArraySize\s*=\s*(\d+)", shown.stdout)
+    found = re.search(r"MaxArraySize\s*=\s*(\d+)", _output("scontrol", "show", "config"))
     return max(int(found[1]), 1) if found else DEFAULT_ARRAY_LIMIT
 
 
-def submit(study: Study, jobs: list[Job], at_once: int | None) -> list[str]:
-    """Submit without waiting. Returns the ids of the arrays."""
+def directive(key: str, value: Any) -> str:
+    """One `#SBATCH` line. sbatch reads quotes and backslashes there, and expands nothing."""
+    if not re.fullmatch(r"[a-z][\w-]*", key, re.ASCII) or not str(value).isprintable():
+        raise UserError(f"The Slurm option {key!r}: {value!r} cannot be one line of a script.")
+    flag, text = f"#SBATCH --{key.replace('_', '-')}", re.sub(r'(["\\])', r"\\\1", str(value))
+    if value is True:
+        return flag
+    return f"{flag}={text}" if re.fullmatch(r"[\w%@:,./+-]+", text) else f'{flag}="{text}"'
+
+
+def script(study: Study, runs: Path, count: int, at_once: int | None) -> str:
+    wanted = study.slurm
+    options = {
+        "job-name": "jlt-nb",
+        "time": wanted.minutes,
+        "nodes": 1,
+        "cpus-per-task": wanted.cpus,
+        "gpus-per-node": wanted.gpus or None,
+        "mem": wanted.memory_gb and f"{wanted.memory_gb}G",
+        "partition": wanted.partition or None,
+        "account": wanted.account or None,
+        "output": "%A_%a.log",
+        "open-mode": "append",
+        "requeue": True,
+        "signal": f"B:USR2@{min(90, wanted.minutes * 60 // 6)}",
+        **{key.replace("_", "-"): value for key, value in wanted.extra.items()},
+        "array": f"0-{count - 1}" + (f"%{at_once}" if at_once else ""),
+    }
+    lines = [directive(k, v) for k, v in options.items() if v is not None and v is not False]
+    job = shlex.join([sys.executable, "-u", "-m", "jlt_nb.batch.slurm_job", str(runs.resolve())])
+    here = shlex.quote(str(Path.cwd()))
+    return "\n".join(["#!/bin/bash", *lines, "set -e", f"cd {here}", f"exec {job}", ""])
+
+
+def submit(study: Study, jobs: list[Job], at_once: int | None) -> str:
+    """Submit the jobs that are not in the queue, without waiting, and say what was done."""
     if not shutil.which("sbatch"):
         raise UserError("--slurm needs sbatch. Run this on the cluster's login node.")
-    wanted = study.slurm
-    executor = submitit.SlurmExecutor(study.results / "slurm", max_num_timeout=wanted.max_requeues)
-    resources = {
-        "job_name": "jlt-nb",
-        "time": wanted.minutes,
-        "cpus_per_task": wanted.cpus,
-        "gpus_per_node": wanted.gpus,
-        "mem": wanted.memory_gb and f"{wanted.memory_gb}G",
-        "partition": wanted.partition,
-        "account": wanted.account,
-        "array_parallelism": at_once,
-        "signal_delay_s": min(90, wanted.minutes * 60 // 6),
-        "additional_parameters": wanted.extra,
+    folder, ids = study.results / "slurm", []
+    with locked(folder / ".lock"):
+        listing = (
+            "--noheader",
+            "--all",
+            "--array",
+            "--format=%F_%K",
+            f"--user={getpass.getuser()}",
+        )
+        queued = set(_output("squeue", *listing).split())
+        markers = {job.folder.path / MARKER: job for job in jobs}
+        new = [
+            job
+            for file, job in markers.items()
+            if not (file.exists() and file.read_text() in queued)
+        ]
+        size = study.slurm.max_array_size or array_limit()
+        for start in range(0, len(new), size):
+            try:
+                ids.append(_submit_array(study, new[start : start + size], at_once))
+            except UserError as error:
+                raise UserError(f"{error} Arrays accepted: {', '.join(ids) or 'none'}.") from None
+    left = f" Already queued: {len(markers) - len(new)}." if len(new) < len(markers) else ""
+    return f"Submitted {', '.join(ids) or 'nothing'}.{left} Follow with `jlt-nb status`."
+
+
+def _submit_array(study: Study, jobs: list[Job], at_once: int | None) -> str:
+    runs = study.results / "slurm" / f"{uuid.uuid4().hex[:12]}.json"
+    content = {
+        "results": str(study.results),
+        "slurm": study.slurm.model_dump(),
+        "runs": [injectable(job.settings) for job in jobs],
     }
-    executor.update_parameters(**{key: value for key, value in resources.items() if value})
-    size = wanted.max_array_size or array_limit()
-    ids: list[str] = []
-    for start in range(0, len(jobs), size):
-        array = jobs[start : start + size]
-        try:
-            submitted = executor.map_array(Requeueable(), array, [wanted.cpus] * len(array))
-        except submitit.core.utils.FailedJobError as error:
-            raise UserError(
-                f"sbatch refused an array, after accepting {', '.join(ids) or 'none'}: {error}"
-            ) from None
-        ids.append(submitted[0].job_id.partition("_")[0])
-    return ids
+    files = {
+        runs.with_suffix(".sh"): script(study, runs, len(jobs), at_once),
+        runs: json.dumps(content),
+    }
+    for path, text in files.items():
+        with replacing(path) as file:
+            file.write_bytes(os.fsencode(text))
+    # From the logs' folder, so that its path is no part of a pattern that Slurm expands.
+    said = _output("sbatch", "--parsable", f"{runs.stem}.sh", cwd=runs.parent)
+    array = said.strip().splitlines()[-1].partition(";")[0]
+    for index, job in enumerate(jobs):
+        with replacing(job.folder.path / MARKER) as file:
+            file.write_text(f"{array}_{index}")
+    return array

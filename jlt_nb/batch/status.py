@@ -1,31 +1,29 @@
 """How far a study is, and how long the rest may take."""
 
-from collections import Counter
-from statistics import mean
+from collections import Counter, defaultdict
+from itertools import product
+from statistics import fmean
 
-from jlt_nb.run.ledger import run_status
+from jlt_nb.run.ledger import missing, run_status
 from jlt_nb.settings import Settings
-from jlt_nb.store import Record
+from jlt_nb.store import StoredRun
 from jlt_nb.study import Study
+from jlt_nb.survey import described
 
 STATUSES = ("finished", "partial", "failed", "pending")
 ALIKE = ("backbone", "dataset", "method")  # by how much each says about a run's time
 
 
 def status_text(study: Study) -> str:
-    runs = [(settings, stored and stored.record) for settings, stored in study.stored()]
-    lines = []
-    for name, (settings, record) in zip(study.names(), runs, strict=True):
-        status, detail = run_status(settings, record), ""
-        if record and status == "failed":
-            detail = ": " + (record.error or "").partition("\n")[0]
-        elif record and status == "partial" and record.status == "finished":
-            detail = f": lacks {', '.join(sorted(settings.asked() - set(record.measures)))}"
-        elif record and status == "partial":
-            detail = f": {record.trained} of {len(record.data.get('tasks', ()))} tasks"
-        lines.append(f"{status:9}{name}{detail}")
-    counts = Counter(run_status(*run) for run in runs)
-    lines.append(", ".join(f"{counts[status]} {status}" for status in STATUSES))
+    stored, left_out = study.survey()
+    runs = list(zip(study.runs, stored, strict=True))
+    lines, counts = [], Counter(dict.fromkeys(STATUSES, 0))
+    for name, (settings, run) in zip(study.names(), runs, strict=True):
+        status = run_status(settings, run)
+        detail = _detail(settings, run, status) if run else ""
+        lines.append(f"{status:9}{name}{detail and ': '}{detail}")
+        counts[status] += 1
+    lines.append(", ".join(f"{count} {status}" for status, count in counts.items()))
     if counts["finished"] < len(runs):
         left = seconds_left(runs)
         if left is None:
@@ -33,25 +31,46 @@ def status_text(study: Study) -> str:
         else:
             span = f"{left / 3600:.1f} hours" if left > 5400 else f"{left / 60:.1f} minutes"
             lines.append(f"About {span} left on one worker, judging by the finished runs.")
+    if left_out:
+        lines += ["", "Left out of the results, whole or in the measure named, and kept on disk:"]
+        lines += map(described, left_out)
     return "\n".join(lines)
 
 
-def seconds_left(runs: list[tuple[Settings, Record | None]]) -> float | None:
+def _detail(settings: Settings, run: StoredRun, status: str) -> str:
+    record = run.record
+    if status == "finished":
+        unchecked = ":" in settings.method and "method" not in record.revisions
+        doubt = "format 1 did not store its code's version" if unchecked else ""
+        doubt = next(iter(record.unidentified.values()), doubt)
+        return doubt and f"{doubt}, so `run` will not use it again"
+    if record.status == "finished":
+        return f"lacks {', '.join(sorted(missing(settings, run)))}"
+    if status == "partial":
+        return f"{record.trained} of {len(record.data.get('tasks', ()))} tasks"
+    return (record.error or "").partition("\n")[0]
+
+
+def seconds_left(runs: list[tuple[Settings, StoredRun | None]]) -> float | None:
     """Each unfinished run is expected to take as long as the finished ones most like it."""
-    finished = [
-        (settings, sum(record.seconds.values()))
-        for settings, record in runs
-        if record and run_status(settings, record) == "finished"
-    ]
-    if not finished:
+
+    def groups(settings: Settings) -> list[tuple]:
+        """From the runs that share all of `ALIKE` with these settings, down to any run."""
+        return list(product(*((getattr(settings, key), None) for key in ALIKE)))
+
+    took, unfinished = defaultdict(list), []
+    for settings, run in runs:
+        if run and run_status(settings, run) == "finished":
+            for group in groups(settings):
+                took[group].append(sum(run.record.seconds.values()))
+        elif run and run.record.data and run.record.status in ("partial", "failed"):
+            unfinished.append((settings, run.record.trained / len(run.record.data["tasks"])))
+        else:
+            unfinished.append((settings, 0))
+    means = {group: fmean(seconds) for group, seconds in took.items()}
+    if not means:
         return None
-    total = 0.0
-    for settings, record in runs:
-        if run_status(settings, record) != "finished":
-            likeness = [[getattr(s, k) == getattr(settings, k) for k in ALIKE] for s, _ in finished]
-            best = max(likeness)
-            took = [t for (_, t), like in zip(finished, likeness, strict=True) if like == best]
-            underway = record and record.data and record.status != "finished"
-            done = record.trained / len(record.data["tasks"]) if record and underway else 0
-            total += mean(took) * (1 - done)
-    return total
+    return sum(
+        next(means[group] for group in groups(settings) if group in means) * (1 - done)
+        for settings, done in unfinished
+    )

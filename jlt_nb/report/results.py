@@ -21,10 +21,10 @@ from jlt_nb.report.metrics import MEASURE, transfer_table
 from jlt_nb.report.page import page_of
 from jlt_nb.report.statistics import UNITS
 from jlt_nb.report.style import METHOD_COLOURS, colours
-from jlt_nb.run.ledger import run_status
 from jlt_nb.settings import Settings
-from jlt_nb.store import StoredRun, scores_table, stored_runs
+from jlt_nb.store import StoredRun, scores_table
 from jlt_nb.study import Style, load_study
+from jlt_nb.survey import stored_runs, warn_of
 
 UNCHANGING = [name for name, entry in METHODS.items() if entry.frozen] + ["joint"]
 
@@ -257,9 +257,11 @@ def read_results(
     folders = {key: path for key, path in (("results", results), ("figures", figures)) if path}
     changes = (overrides or {}) | folders
     loaded = load_study(study, **changes)
-    stored = loaded.stored()
+    matched, left_out = loaded.survey()
+    warn_of(left_out)
+    stored = list(zip(loaded.runs, matched, strict=True))
     runs = list({run.folder: run for _, run in stored if run and run.record.measures}.values())
-    unfinished = [s for s, run in stored if run_status(s, run and run.record) != "finished"]
+    unfinished = [s for s, run in stored if not (run and s.asked() <= set(run.record.measures))]
     departures = changes if changes and "figures" not in changes else {}
     if departures and load_study(study) == loaded:
         departures = {}

@@ -2,13 +2,14 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from jlt_nb import revisions
 from jlt_nb.data import IN_MEMORY, stream_for
 from jlt_nb.data.stream import Task
 from jlt_nb.errors import UserError, unknown
@@ -45,13 +46,17 @@ class Run(RunView):
             settings["dataset"] = IN_MEMORY
         self.settings = Settings.of(**settings)
         self._method = method_class(method if isinstance(method, type) else self.settings.method)
+        self._measures: dict[str, Any] = {}
         self.stream = stream_for(self.settings, table)
         self.tasks = self.stream.tasks
-        folder = None
+        folder, made_by = None, revisions.Revisions({}, {})
         if results is not None:
-            folder = folder_for(results, self.settings, self.stream, self._method)
+            made_by = self._revisions()
+            folder = folder_for(results, self.settings, self.stream, made_by)
+        for cause in made_by.unknown.values():
+            warnings.warn(f"{cause}. So what it stored before is not used again.", stacklevel=2)
         self.folder = folder.path if folder else None
-        self._ledger = Ledger(self.settings, folder)
+        self._ledger = Ledger(self.settings, folder, made_by)
         self._experiment: Experiment | None = None
         self._learnt = 0  # the tasks that the caller has stepped through
         self._measured = -1  # the last checkpoint that has its scores, here or on disk
@@ -158,11 +163,32 @@ class Run(RunView):
                 "In a notebook, run the cell with `run = Run(...)` again, and then those below it."
             )
 
+    def _revisions(self) -> revisions.Revisions:
+        return revisions.current(self.settings, self._method, self._measures)
+
+    @contextmanager
+    def _watching_for_edits(self) -> Iterator[None]:
+        """Between two steps, a cell may change a value that a user's code reads."""
+        before, stored = self._revisions(), self._ledger.revisions.of
+        for key, name in revisions.users_code(vars(self.settings)).items():
+            if before.of[key] != stored[key] and not stored[key].endswith("-edited"):
+                stored[key] += "-edited"
+                warnings.warn(
+                    f"Something that {name} reads has changed since this Run was made, so its "
+                    "scores will not be used again. Make a new Run.",
+                    stacklevel=2,
+                )
+        try:
+            yield
+        finally:
+            revisions.forgive(before, self._revisions())
+
     @contextmanager
     def _guarded(self) -> Iterator[None]:
         try:
             try:
-                yield
+                with self._watching_for_edits() if self.folder else nullcontext():
+                    yield
             except (RuntimeError, MemoryError) as error:
                 said = "out of memory" in str(error) or "can't allocate memory" in str(error)
                 if said or isinstance(error, torch.OutOfMemoryError | MemoryError):
@@ -176,13 +202,22 @@ class Run(RunView):
     def _start(self) -> None:
         """Read the run back if it is finished. Otherwise load the model, and resume or begin."""
         ledger = self._ledger
+        ledger.read()
+        if not ledger.missing():  # reading takes no lock, and writes nothing
+            ledger.scores, self._measured = ledger.stored_scores(), len(self.tasks)
+            return
         ledger.open()
         if self.record.measures and self._complete_from_snapshots():
             ledger.finish()
             self._measured = len(self.tasks)
             return
+        if self.record.measures:  # the stored heads too must come from the new training
+            heads = tuple(dict.fromkeys([*self.settings.jlt, *self.record.settings["jlt"]]))
+            whole = self.settings.jlt_full_matrix or self.record.settings["jlt_full_matrix"]
+            more = {"jlt": heads, "jlt_full_matrix": whole}
+            self.settings = ledger.settings = self.settings.model_copy(update=more)
         if not self._restore():
-            ledger.rewind(0, [], self.record.method, [])
+            ledger.rewind()
             with ledger.timing("loading"):
                 self._experiment = Experiment(self.settings, self.stream, self._method)
         experiment = self._experiment
@@ -213,29 +248,46 @@ class Run(RunView):
     def _restore(self) -> bool:
         """Rebuild the experiment from the checkpoint, if there is a usable one."""
         folder = self._ledger.folder
+        finished = self._measured == len(self.tasks)
         if folder is None or not folder.checkpoint.exists():
             return False
         experiment = Experiment(self.settings, self.stream, self._method)
         try:
             saved = checkpoint.Checkpoint(folder.checkpoint)
-            finished = self._measured == len(self.tasks)
-            asked = {name for name in self.settings.asked() if not finished or "jlt/" in name}
-            same = set(saved.value("measures"))
-            if not (asked <= same if finished else asked == same):
-                raise UserError("The checkpoint was made for other measures.")
+            self._check_checkpoint(saved, finished)
             experiment.restore(saved)
         except UserError as error:
+            if finished:
+                raise UserError(f"{error} Remove {folder.checkpoint} to train again.") from None
             print(f"{error} The run starts again from task 1.")
             return False
         self._experiment = experiment
         if not finished:
             self._measured = experiment.snapshot.trained
-            losses = saved.value("losses") if "losses" in saved.parts else []  # 0.1.0 stored none
-            self._ledger.rewind(
-                self._measured, saved.value("scores"), saved.value("reports"), losses
-            )
+            parts = ("trained", "scores", "reports", "losses", "snapshots")
+            self._ledger.rewind(**{p: saved.value(p) for p in parts if p in saved.parts})
             print(f"Resuming after task {self._measured} of {len(self.tasks)}.")
+            if "run" not in saved.parts:
+                print("Its checkpoint is of format 1, which has no checksum or owner to check.")
+                self._save(folder.checkpoint, experiment)
         return True
+
+    def _check_checkpoint(self, saved: checkpoint.Checkpoint, finished: bool) -> None:
+        """Refuse one that is not this run's. A finished run needs only its last model and heads."""
+        stamp, measures = self._ledger.stamp(), set(saved.value("measures"))
+        unstamped = {"identity": "" if self.record.identity else stamp["identity"], "revisions": {}}
+        theirs = saved.value("run") if "run" in saved.parts else unstamped
+        if theirs["identity"] != stamp["identity"]:
+            raise UserError("The checkpoint is another run's.")
+        if finished and saved.value("trained") != len(self.tasks):
+            raise UserError("The checkpoint is not of the last task.")
+        asked = {name for name in self.settings.asked() if not finished or "jlt/" in name}
+        if not (asked <= measures if finished else asked == measures):
+            raise UserError("The checkpoint was made for other measures.")
+        for key in sorted(asked | {"method"}):
+            unknown = key in self._ledger.revisions.unknown and not finished
+            if unknown or theirs["revisions"].get(key, revisions.FIRST) != stamp["revisions"][key]:
+                raise UserError(f"The checkpoint was made by another version of its {key}.")
 
     def _is_measured(self, trained: int) -> bool:
         return self.settings.method != "joint" or trained in (0, len(self.tasks))
@@ -255,7 +307,8 @@ class Run(RunView):
                 ledger.scores += experiment.jlt_scores()
             for split in ("test", "train") if self.settings.keep_snapshots else ():
                 if ledger.folder and snapshot.has_all(split):
-                    ledger.folder.write_features(trained, split, snapshot.features(split))
+                    features = snapshot.features(split)
+                    ledger.snapshots |= ledger.folder.write_features(trained, split, features)
                 elif split == "test":
                     self._test_features[trained] = snapshot.features(split)
         if ledger.folder and trained and (ledger.keeps_model() or not last):
@@ -271,6 +324,8 @@ class Run(RunView):
             "scores": self._ledger.scores,
             "reports": self.record.method,
             "losses": self._ledger.losses,
+            "snapshots": self._ledger.snapshots,
+            "run": self._ledger.stamp(),
         }
         try:
             checkpoint.save(path, progress | experiment.state())

@@ -1,0 +1,69 @@
+"""How `status` and `load_results` grow with a study: `python benchmarks/reading.py`.
+
+Half of the runs are pending. The others hold invented scores, in the shape of a real run's.
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from random import random
+
+from jlt_nb import load_results, load_study
+from jlt_nb.batch.status import status_text
+from jlt_nb.identity import folder_for
+from jlt_nb.store import Score
+from jlt_nb.survey import stored_runs
+
+SIZES = [(200, 7), (2000, 7), (200, 10), (200, 100)]  # runs and tasks
+CLUSTERED = product(["backbone"], ("kmeans", "spectral"), ("acc", "ari", "nmi"))
+MEASURES = [("classifier", "", "acc"), ("probe", "", "acc"), *CLUSTERED]
+
+
+def write_study(folder: Path, runs: int, tasks: int) -> Path:
+    file = folder / "study.yaml"
+    file.write_text(
+        f"results: {folder}\nsettings: {{jlt: []}}\ngrid: {{seed: {list(range(runs))}}}"
+    )
+    like = stored_runs(Path(__file__).parents[1] / "results/four_cells")[0].record
+    cells = product(MEASURES, range(tasks + 1), range(1, tasks + 1))
+    scores = [Score(*measure, t, i, 100 * random()) for measure, t, i in cells]
+    for settings in load_study(file).runs[::2]:
+        own = folder_for(folder, settings, None, existing={})
+        record = replace(like, settings=settings.stored(), measures=sorted(settings.asked()))
+        record.data, record.checksums = (
+            like.data | {"tasks": [[]] * tasks},
+            own.write_scores(scores),
+        )
+        own.write_record(record)
+    return file
+
+
+def seconds(work: Callable[..., object], *arguments: object) -> float:
+    """The best of three."""
+    times = []
+    for _ in range(3):
+        start = time.perf_counter()
+        work(*arguments)
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def command(file: Path) -> None:
+    subprocess.run(
+        [sys.executable, "-m", "jlt_nb", "status", file], capture_output=True, check=True
+    )
+
+
+if __name__ == "__main__":
+    print("| Runs | Tasks | `jlt-nb status` | Without Python's start | `load_results` |")
+    for runs, tasks in SIZES:
+        with tempfile.TemporaryDirectory() as folder:
+            file = write_study(Path(folder), runs, tasks)
+            inside = seconds(lambda own: status_text(load_study(own)), file)
+            times = seconds(command, file), inside, seconds(load_results, folder)
+        print(f"| {runs:,} | {tasks} | {' | '.join(f'{own:.2f} s' for own in times)} |", flush=True)

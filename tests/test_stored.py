@@ -1,0 +1,410 @@
+"""A stored result is never stale, mixed or lost."""
+
+import json
+import random
+import shutil
+import sys
+import types
+import warnings
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+from tiny_models import finished
+
+from jlt_nb import Method, Predictor, Run, UserError, load_results, load_study, revisions
+from jlt_nb.batch.jobs import plan
+from jlt_nb.cli import main
+from jlt_nb.report import read_results
+from jlt_nb.run.experiment import Experiment
+from jlt_nb.store import Score
+
+pytestmark = pytest.mark.filterwarnings("ignore:Left out")
+
+FORMAT_1 = Path(__file__).parent / "format_1"
+MINE = """
+from jlt_nb import Method
+SHARE, LOG = 1.0, []
+class Mine(Method):
+    def begin_task(self, task, rows):
+        LOG.append(task.index)
+        return rows[: int(SHARE * len(rows))]
+"""
+
+
+@pytest.fixture
+def here(small, tmp_path, monkeypatch):
+    """Runs and a study that share `results/s`, and a module `mine` with a method."""
+    monkeypatch.chdir(tmp_path)
+    mine = types.ModuleType("mine")
+    exec(MINE, vars(mine))
+    monkeypatch.setitem(sys.modules, "mine", mine)
+    usual = small("bert", tasks=2, clustering=["kmeans"])
+
+    def run(tasks=None, results="results/s", **changes):
+        made = Run(results=results, **usual | changes)
+        for task in made.tasks[:tasks]:
+            made.learn(task)
+            made.measure(task)
+        made._ledger.close()  # as when its process ends
+        return made
+
+    def study(**changes):
+        Path("s.yaml").write_text(yaml.safe_dump({"settings": usual | changes}))
+        return load_study("s.yaml")
+
+    def statuses(**changes):
+        return study(**changes).status()["status"].tolist()
+
+    return types.SimpleNamespace(run=run, study=study, statuses=statuses, mine=mine, usual=usual)
+
+
+def contents(folder):
+    return {
+        p: (p.read_bytes(), p.stat().st_mtime_ns) for p in Path(folder).rglob("*") if p.is_file()
+    }
+
+
+def stored(results="results/s", **where):
+    table = load_results(results)
+    for column, value in where.items():
+        table = table[table[column] == value]
+    return table[list(Score._fields)].reset_index(drop=True)
+
+
+def forbid_training(monkeypatch):
+    monkeypatch.setattr(Experiment, "__init__", lambda *_: pytest.fail("a model was loaded"))
+
+
+def test_a_study_means_one_version_of_a_method(here, capsys):
+    mine = {"method": "mine:Mine"}
+    old = [here.run(seed=seed, **mine) for seed in (0, 1)]
+    assert here.statuses(seed=[0, 1], **mine) == ["finished"] * 2  # its own log is no edit
+    here.mine.SHARE = 0.5
+    assert here.statuses(seed=[0, 1], **mine) == ["stale"] * 2
+    new = here.run(seed=0, **mine)
+    assert here.statuses(seed=[0, 1], **mine) == ["finished", "stale"]
+    with pytest.warns(UserWarning, match=old[1].folder.name):
+        assert set(read_results("s.yaml").scores["run"]) == {new.folder.name}
+    with pytest.warns(UserWarning, match=old[1].folder.name):
+        assert set(load_results("results/s")["run"]) == {new.folder.name}
+    assert [job.settings.seed for job in plan(load_study("s.yaml"))[0]] == [1]
+    main(["status", "s.yaml"])
+    printed = capsys.readouterr().out
+    assert all(f"stale    {run.folder}:" in printed for run in old)
+    here.mine.SHARE, here.mine.LOG = 1.0, []
+    assert here.statuses(seed=[0, 1], **mine) == ["finished"] * 2
+    assert set(load_results("results/s")["run"]) == {run.folder.name for run in old}
+    del sys.modules["mine"]  # as on a machine that has only the results
+    assert here.statuses(seed=[0, 1], **mine) == ["finished", "stale"]
+
+
+def test_a_value_edited_between_two_tasks_spoils_the_run(here):
+    run = Run(results="results/s", method="mine:Mine", **here.usual)
+    run.learn(run.tasks[0])
+    here.mine.SHARE = 0.5
+    with pytest.warns(UserWarning, match="has changed since this Run"):
+        run.finish()
+    here.mine.SHARE = 1.0
+    assert here.statuses(method="mine:Mine") == ["stale"]
+    fresh = here.run(method="mine:Mine", results=None)
+    assert here.run(method="mine:Mine").scores.equals(fresh.scores)
+
+
+def test_a_method_that_cannot_be_identified_is_trained_every_time(here):
+    steps = (step for step in range(99))
+
+    class Odd(Method):
+        def end_task(self, task, rows):
+            self.notes["step"] = next(steps)
+
+    with pytest.warns(UserWarning, match="reaches a generator"):
+        runs = [here.run(tasks, method=Odd) for tasks in (1, 2, 2)]
+    assert [report["step"] for report in runs[-1].record.method] == [3, 4]
+    assert len(list(Path("results/s").iterdir())) == 1
+
+
+def test_changed_data_makes_the_other_seeds_stale(here):
+    Path("a.csv").write_text("text,label\none,x\ntwo,x\n")
+    own = {"dataset": "a.csv", "tasks": 1}
+    for seed in (0, 1):
+        finished(results="results/s", **here.usual | own, seed=seed)
+    Path("a.csv").write_text("text,label\none,x\nthree,x\n")
+    finished(results="results/s", **here.usual | own)
+    assert here.statuses(seed=[0, 1], **own) == ["finished", "stale"]
+
+
+def test_correcting_a_built_in_method_makes_its_runs_and_its_subclasses_stale(here, monkeypatch):
+    methods = ["base", "er", "mine:Mine"]
+    old = [here.run(method=method).folder for method in methods]
+    monkeypatch.setitem(revisions.REVISIONS, "base", 2)
+    assert here.statuses(method=methods) == ["stale", "finished", "stale"]
+    assert "base" not in set(load_results("results/s")["method"])
+    before = contents(old[0])
+    assert here.run().folder != old[0] and contents(old[0]) == before
+    assert here.statuses() == ["finished"]
+
+
+def test_correcting_a_measure_recomputes_it_and_trains_nothing(here, monkeypatch):
+    whole = here.run(probe=True).scores
+    monkeypatch.setitem(revisions.REVISIONS, "backbone/kmeans", 2)
+    forbid_training(monkeypatch)
+    assert (here.statuses(), here.statuses(clustering=[])) == (["stale"], ["finished"])
+    assert set(stored()["level"]) == {"classifier", "probe"}
+    assert here.run().scores.equals(whole) and stored().equals(whole)
+
+
+def lines(change):
+    return lambda text: "".join(change(text.splitlines(True)))
+
+
+def swapped(text, header):
+    rows = [line.split(",") for line in text.splitlines()]
+    rows[header:] = [[*row[:3], row[4], row[3], row[5]] for row in rows[header:]]
+    return "".join(",".join(row) + "\n" for row in rows)
+
+
+DAMAGE = {
+    "deleted": ("scores.csv", None),
+    "header only": ("scores.csv", lines(lambda own: own[:1])),
+    "row missing": ("scores.csv", lines(lambda own: own[:3] + own[4:])),
+    "last row missing": ("scores.csv", lines(lambda own: own[:-1])),
+    "cut in a value": ("scores.csv", lambda text: text[: text.rindex(".") - 1]),
+    "doubled": ("scores.csv", lines(lambda own: own + own[1:])),
+    "reordered": ("scores.csv", lines(lambda own: own[:1] + own[:0:-1])),
+    "conflicted": ("scores.csv", lines(lambda own: [*own[:2], "=======\n", *own[1:]])),
+    "columns swapped under their names": ("scores.csv", lambda text: swapped(text, 1)),
+    "null": ("run.json", lambda text: json.dumps(json.loads(text) | {"updated": None})),
+    "no data": ("run.json", lambda text: json.dumps(json.loads(text) | {"data": {}})),
+    "cut record": ("run.json", lambda text: text[:200]),
+    "a list": ("run.json", lambda text: "[]"),
+    "no record": ("run.json", None),
+}
+HARMLESS = {
+    "CRLF": lambda text: text.replace("\n", "\r\n"),
+    "blank lines": lambda text: text + "\n\n",
+    "BOM": lambda text: "\ufeff" + text,
+}
+
+
+def edit(file, change):
+    if change is None:
+        file.unlink()
+    else:
+        file.write_bytes(change(file.read_text()).encode())
+
+
+def test_damage_is_named_and_local_and_running_repairs_it(here, capsys):
+    good, bad = (here.run(seed=seed) for seed in (0, 1))
+    study = here.study(seed=[0, 1])
+    for kind, (name, change) in DAMAGE.items():
+        edit(bad.folder / name, change)
+        with pytest.warns(UserWarning, match=bad.folder.name):
+            assert stored().equals(good.scores), kind
+        assert [run.folder.path for run in read_results("s.yaml").runs] == [good.folder]
+        assert main(["status", "s.yaml"]) == 0
+        printed = capsys.readouterr().out
+        assert "1 finished" in printed and f"damaged  {bad.folder}: " in printed, kind
+        assert [job.folder.path for job in plan(study)[0]] == [bad.folder]
+        again = here.run(seed=1)
+        assert again.scores.equals(bad.scores) and stored(seed=1).equals(bad.scores), kind
+        assert (again._experiment is None) == (
+            kind in ("row missing", "doubled", "reordered", "conflicted")
+        ), kind
+    assert len(list(bad.folder.glob("earlier/*/*"))) > len(DAMAGE)
+
+
+@pytest.fixture
+def released(tmp_path, monkeypatch):
+    """What commit 1153307 wrote: a finished run, a run stopped after task 1, and a predictor."""
+    monkeypatch.chdir(shutil.copytree(FORMAT_1, tmp_path / "released"))
+    (folder,) = Path("results").glob("*_seed0_*")
+    return folder, yaml.safe_load(Path("study.yaml").read_text())["settings"]
+
+
+def test_format_1_opens_whole_and_resumes(released, capsys):
+    folder, settings = released
+    written = pd.read_csv(folder / "scores.csv").fillna("")
+    assert load_study("study.yaml").status()["status"].tolist() == ["finished", "partial"]
+    assert stored("results").equals(written)
+    added = finished(**settings | {"clustering": ["gmm"]}, results="results")
+    assert added._experiment is None and len(stored("results").merge(written)) == len(written)
+    assert added.predictor().predict("wake me") == Predictor.load("predictor").predict("wake me")
+    for _ in range(2):  # the second time as if it had been killed in task 2
+        resumed = Run(**settings, seed=1, results="results")
+        resumed.learn(resumed.tasks[0])
+        assert "Resuming after task 1" in capsys.readouterr().out
+    resumed.finish()
+    assert load_study("study.yaml").status()["status"].tolist() == ["finished"] * 2
+
+
+def test_damage_shows_in_format_1_too_which_has_no_checksums(released):
+    folder, _ = released
+    for kind, (name, change) in DAMAGE.items():
+        whole = (folder / name).read_bytes()
+        edit(folder / name, change)
+        with pytest.warns(UserWarning, match=folder.name):
+            assert load_results("results").empty, kind
+        (folder / name).write_bytes(whole)
+
+
+def test_a_harmless_change_reads_like_the_clean_file(here, released):
+    for folder in (released[0], here.run().folder):
+        clean = stored(folder.parent)
+        for name in ("scores.csv", "run.json"):
+            whole = (folder / name).read_bytes()
+            moved = [lambda text: swapped(text, 0)] if name == "scores.csv" else []
+            for change in (*HARMLESS.values(), *moved):
+                edit(folder / name, change)
+                with warnings.catch_warnings(action="error"):
+                    assert stored(folder.parent).equals(clean)
+                (folder / name).write_bytes(whole)
+
+
+def test_a_later_format_is_left_alone(here):
+    folder = here.run().folder
+    edit(folder / "run.json", lambda text: text.replace('"format": 2', '"format": 9'))
+    before = (folder / "run.json").read_bytes()
+    with pytest.raises(UserError, match="Upgrade"):
+        here.run()
+    assert (folder / "run.json").read_bytes() == before
+
+
+def zeroed(file):
+    content = bytearray(file.read_bytes())
+    middle = len(content) // 2
+    content[middle : middle + 400] = b"\1" * 400
+    file.write_bytes(content)
+
+
+def test_only_this_runs_own_whole_checkpoint_resumes(here, capsys):
+    expected, name = here.run(results=None).scores, "checkpoint.safetensors"
+    others = [here.run(1, seed=1).folder / name, next(FORMAT_1.glob(f"results/*_seed1_*/{name}"))]
+    for case, other in enumerate([None, *others]):
+        file = here.run(1, results=str(case)).folder / name
+        shutil.copyfile(other, file) if other else zeroed(file)
+        assert here.run(results=str(case)).scores.equals(expected)
+        assert ("another run's" if other else "is damaged") in capsys.readouterr().out
+
+
+def test_a_damaged_snapshot_or_loss_is_not_used(here):
+    run = here.run()
+    zeroed(run.folder / "snapshots/01_test.safetensors")
+    edit(run.folder / "losses.csv", lines(lambda own: own[:-1]))
+    with pytest.warns(UserWarning, match="losses.csv is damaged"):
+        assert here.run().losses().empty
+    both = {"clustering": ["kmeans", "agglomerative"]}
+    assert here.run(**both).scores.equals(here.run(results=None, **both).scores)
+
+
+def test_scores_of_two_different_trainings_are_never_mixed(here, monkeypatch, capsys):
+    here.run(jlt=["replay"])
+    monkeypatch.setattr(Method, "begin_task", lambda self, task, rows: rows[::2])  # as on a GPU
+    here.run(jlt=["seen"], clustering=[])
+    assert "did not repeat" in capsys.readouterr().out
+    both = {"jlt": ["replay", "seen"]}
+    expected = here.run(results=None, **both).scores
+    assert stored().equals(expected.query("level != 'backbone'").reset_index(drop=True))
+    forbid_training(monkeypatch)
+    assert here.run(**both).scores.equals(expected)
+
+
+def test_reading_changes_nothing_and_needs_no_write_access(here, monkeypatch):
+    first = here.run()
+    (first.folder / ".lock").unlink(missing_ok=True)
+    study, before = here.study(), contents("results")
+    # Permissions do not bind root, as which the tests may run.
+    monkeypatch.setattr("jlt_nb.run.ledger.locked", lambda _: pytest.fail("a lock was taken"))
+    again = finished(results="results/s", **here.usual, keep_snapshots=False)
+    assert again.scores.equals(first.scores) and len(again.features(1).labels) == 16
+    assert plan(study) == ([], []) and main(["status", "s.yaml"]) == main(["run", "s.yaml"]) == 0
+    assert len(read_results("s.yaml").runs) == 1 and contents("results") == before
+
+
+def test_a_copied_folder_counts_once_and_a_partial_copied_over_it_is_named(here):
+    run = here.run()
+    copy = shutil.copytree(run.folder, f"{run.folder} (1)")
+    with pytest.warns(UserWarning, match="the same run as"):
+        assert stored().equals(run.scores)
+    shutil.rmtree(copy)
+    shutil.copytree(here.run(1, results="other").folder, run.folder, dirs_exist_ok=True)
+    assert here.statuses() == ["damaged"]
+
+
+def test_merging_keeps_the_more_complete_twin_and_overwrites_nothing(here, monkeypatch, capsys):
+    here.run(1, results="a", seed=0), here.run(results="b", seed=0)
+    here.run(results="a", seed=1), here.run(1, results="b", seed=1)
+    here.run(results="a", seed=2), here.run(results="b", seed=2, clustering=["gmm"])
+    here.run(results="b", seed=3)
+    sources = contents("a") | contents("b")
+    assert main(["merge", "a", "b", "results/s"]) == 0
+    assert here.statuses(seed=[0, 1, 2, 3]) == ["finished"] * 4
+    assert stored(seed=2).equals(
+        here.run(results=None, seed=2, clustering=["kmeans", "gmm"]).scores
+    )
+    assert len(list(Path("results/s/replaced").glob("*/*/checkpoint.safetensors"))) == 1
+
+    merged = {path: own for path, own in contents("results").items() if path.name != ".lock"}
+    monkeypatch.setattr(Method, "begin_task", lambda self, task, rows: rows[::2])
+    here.run(results="c", seed=3, probe=True)
+    (here.run(results="c", seed=4).folder / "scores.csv").unlink()
+    capsys.readouterr()
+    assert main(["merge", "a", "b", "c", "results/s"]) == 1
+    printed = capsys.readouterr().out
+    assert "scores differ" in printed and "it is damaged" in printed
+    assert {p: own for p, own in contents("results").items() if p.name != ".lock"} == merged
+    assert contents("a") | contents("b") == sources
+    assert main(["merge", "absent", "results/s"]) == 2
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_whatever_happens_to_a_folder_what_is_read_is_fresh_or_named(here, seed):
+    rng, fresh, mine = random.Random(seed), {}, {"method": "mine:Mine"}
+    study, seen = here.study(seed=[0, 1], **mine), set()
+
+    def folders(results="results/s"):
+        return sorted(path.parent for path in Path(results).glob("*/run.json"))
+
+    def spoil():
+        name, change = rng.choice([*DAMAGE.values(), ("checkpoint.safetensors", zeroed)])
+        for folder in rng.sample(folders(), min(len(folders()), 1)):
+            if (folder / name).exists():
+                with suppress(ValueError, LookupError, TypeError):  # it was spoilt before
+                    zeroed(folder / name) if change is zeroed else edit(folder / name, change)
+
+    def copy():
+        source = here.run(rng.choice([1, 2]), "elsewhere", seed=rng.randrange(2), **mine).folder
+        if rng.random() < 0.5:
+            main(["merge", "elsewhere", "results/s"])
+        else:
+            name = source.name + rng.choice(["", " copy"])
+            shutil.copytree(source, Path("results/s", name), dirs_exist_ok=True)
+
+    def run():
+        chosen = rng.randrange(2)
+        assert here.run(seed=chosen, **mine).scores.equals(expected(chosen))
+        assert study.status()["status"][chosen] == "finished"
+
+    def expected(chosen):
+        if (key := (here.mine.SHARE, chosen)) not in fresh:
+            fresh[key] = here.run(results="fresh", seed=chosen, **mine).scores
+        return fresh[key]
+
+    def kill():
+        here.run(1, seed=rng.randrange(2), **mine)
+
+    def amend():
+        here.mine.SHARE, here.mine.LOG = rng.choice([0.5, 1.0]), []
+
+    for step in rng.choices([run, run, kill, amend, copy, spoil, spoil], k=25):
+        step()
+        runs, statuses = study.survey().runs, study.status()["status"]
+        to_do = {job.settings.seed for job in plan(study)[0]}
+        for chosen, status in enumerate(statuses):
+            read = pd.DataFrame(runs[chosen].scores() if runs[chosen] else [])
+            assert (status == "finished") == (chosen not in to_do) == (not read.empty)
+            assert read.empty or read.equals(expected(chosen))
+            seen.add(status)
+    assert "finished" in seen and len(seen) > 2
