@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jlt_nb import UserError, load_stream
-from jlt_nb.data import columns, tables
+from jlt_nb.data import columns, limits
 
 LABELS = ["NA", "None", "null", "01", "1"]
 TABLE = pd.DataFrame(
@@ -144,7 +144,7 @@ def test_tasks_are_disjoint_and_no_row_is_lost(count, order, data):
         ("", "is empty"),
         ("text,label\n" + "a" * 100_001 + ",x\n", "100,000 characters"),
         ("text,label\n" + "a" * 200_000 + ",x\n", "100,000 characters"),
-        ("text,label\né,x\n".encode() + b"\xe9,x\n", "line 3: not valid utf-8"),
+        ("text,label\né,x\n".encode() * 9 + b"\xc3", "line 19: not valid utf-8"),
     ],
     ids=range(18),
 )
@@ -169,7 +169,7 @@ def test_limits_and_impossible_cuts_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(columns, "MAX_CLASSES", 3)
     with pytest.raises(UserError, match="row 4: over 3 classes"):
         load_stream(TABLE)
-    monkeypatch.setattr(tables, "MAX_FILE_BYTES", 10)
+    monkeypatch.setitem(limits.LIMITS, "bytes", 10)
     with pytest.raises(UserError, match="the limit is 10"):
         read(tmp_path, CSV)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from jlt_nb.data import intents, own, relation_benchmarks, topic3
-from jlt_nb.data.corpus import cut
+from jlt_nb.data.cutting import cut
 from jlt_nb.data.stream import Stream
 from jlt_nb.errors import UserError
 from jlt_nb.settings import Settings
@@ -35,8 +35,9 @@ def stream_for(settings: Settings, table: Any = None) -> Stream:
         raise UserError(f"`sources` applies to fewrel and topic3, not to {name}.")
     if name not in READERS:
         return cut(own.read(settings, table), settings)
-    if settings.text_column or settings.label_column or settings.split_column:
-        raise UserError(f"Column names apply to your own data, not to {name}.")
+    for key in ("text_column", "label_column", "split_column", "task_column", "encoding"):
+        if getattr(settings, key):
+            raise UserError(f"{key} applies to your own data, not to {name}.")
     try:
         corpus = READERS[name](settings)
     except UserError:

@@ -1,14 +1,15 @@
-"""From tables to a corpus: finding the text, label and split columns, and checking each row."""
+"""From tables to a corpus: finding the columns by their roles, and checking each row."""
 
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
-from jlt_nb.data.corpus import Corpus, Texts, held_out
+from jlt_nb.data.corpus import Corpus, Texts, held_out, of_task
 from jlt_nb.data.relations import has_markers
-from jlt_nb.data.tables import MAX_CELL_CHARACTERS, Table
+from jlt_nb.data.tables import MAX_CELL_CHARACTERS, Fraction, Table
+from jlt_nb.data.workbooks import Lost
 from jlt_nb.errors import UserError
 from jlt_nb.settings import Settings
 
@@ -17,6 +18,7 @@ USUAL_NAMES = {
     "text": "text sentence utterance query input content document message question review body",
     "label": "label category intent class target topic relation sentiment labeltext labelname",
     "split": "split set subset partition",
+    "task": "task taskid taskname domain",  # used only when task_column names it
 }
 SPLITS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -45,6 +47,8 @@ class Columns:
 
     def find(self, role: str, table: Table) -> int | None:
         found = self.matches(role, table.columns)
+        if role == "task" and not self.given[role]:
+            return None
         if len(found) == 1:
             return found[0]
         if role == "split" and not found and not self.given[role]:
@@ -59,66 +63,138 @@ class Columns:
         )
 
 
-def corpus_of(tables: list[Table], columns: Columns, source: str) -> Corpus:
-    splits: dict[str | None, Texts] = defaultdict(lambda: defaultdict(list))
-    spellings: dict[str, dict[str, str]] = defaultdict(dict)  # each with its first place
+class Row(NamedTuple):
+    text: str
+    label: str
+    split: str | None  # None where nothing says
+    task: str
+    table: Table
+    number: int
+
+    @property
+    def place(self) -> str:
+        return f"{self.table.name}, {self.table.unit} {self.number}"
+
+
+def corpus_of(tables: list[Table], settings: Settings, source: str, notes: list[str]) -> Corpus:
     problems: list[str] = []
-    for table in tables:
-        found = [columns.find(role, table) for role in USUAL_NAMES]
-        header = [_plain(table.columns[i]) for i in found[:2] if i is not None]
-        for number, row in table.rows:
-            place = f"{table.name}, {table.unit} {number}"
-            text, label, split = (
-                _text(row[i], place) if i is not None and i < len(row) else "" for i in found
+    columns = Columns(settings)
+    rows = [row for table in tables for row in _rows(table, columns, problems, notes)]
+    rows = _labelled(rows, notes)
+    # JSON Lines' 5.0 is the label 5, unless the data has both.
+    labels = {row.label for row in rows}
+    whole = {x: x[:-2] for x in labels if x.endswith(".0") and x[:-2] not in labels}
+    tasks: dict[str, dict[str | None, Texts]] = defaultdict(lambda: defaultdict(dict))
+    # Each with the first row of each spelling. In TIL, a task's labels are its own.
+    spellings: dict[tuple[str, ...], dict[str, Row]] = defaultdict(dict)
+    classes = set()
+    for row in rows:
+        label, task, split = row.label.strip(), row.task.strip(), (row.split or "").strip().lower()
+        label = whole.get(label, label) if isinstance(row.label, Fraction) else label
+        if not label or not row.text:
+            problems.append(f"{row.place}: the {'text' if label else 'label'} is empty")
+        elif settings.task_column and not task:
+            problems.append(f"{row.place}: the task is empty")
+        elif len(row.text) > MAX_CELL_CHARACTERS:
+            problems.append(f"{row.place}: the text is over {MAX_CELL_CHARACTERS:,} characters")
+        elif row.split is not None and split not in SPLITS:
+            place = row.table.name if row.table.split else row.place
+            problems.append(f"{place}: the split {row.split!r} is not train, validation or test")
+        else:
+            among = task if settings.scenario == "til" else ""
+            spellings["labels", among, label.casefold()].setdefault(
+                label if isinstance(row.label, Fraction) else row.label, row
             )
-            if table.split is not None:
-                split = table.split
-            if not (text.strip() or label.strip()) and not any(_plain(cell) for cell in row):
-                continue
-            if not label.strip() or not text.strip():
-                problems.append(f"{place}: the {'text' if label.strip() else 'label'} is empty")
-            elif len(text) > MAX_CELL_CHARACTERS:
-                problems.append(f"{place}: the text is over {MAX_CELL_CHARACTERS:,} characters")
-            elif len(text) < 100 and [_plain(text), _plain(label)] == header:
-                problems.append(f"{place}: the header is repeated")
-            elif (split or found[2] is not None) and split.strip().lower() not in SPLITS:
-                problems.append(f"{place}: the split {split!r} is not train, validation or test")
-            else:
-                spellings[label.strip().casefold()].setdefault(label, place)
-                splits[SPLITS.get(split.strip().lower())][label.strip()].append(text.strip())
-            if len(spellings) > MAX_CLASSES:
-                raise UserError(f"{place}: over {MAX_CLASSES:,} classes. Is that the label column?")
-    for forms in spellings.values():
+            spellings["tasks", task.casefold()].setdefault(row.task, row)
+            tasks[task][SPLITS.get(split)].setdefault(label, []).append(row.text)
+            classes.add((among, label))
+        if len(classes) > MAX_CLASSES or len(tasks) > MAX_CLASSES:
+            what, role = ("tasks", "task") if len(tasks) > MAX_CLASSES else ("classes", "label")
+            raise UserError(f"{row.place}: over {MAX_CLASSES:,} {what}. Is that the {role} column?")
+    for (what, *_), forms in spellings.items():
         if len(forms) > 1:
-            listed = " and ".join(f"{label!r} ({place})" for label, place in forms.items())
-            problems.append(f"The labels {listed} differ only in case or surrounding space")
-    if problems:
+            listed = " and ".join(f"{form!r} ({row.place})" for form, row in forms.items())
+            problems.append(f"The {what} {listed} differ only in case or surrounding space")
+    if problems := list(dict.fromkeys(problems)):
         more = [f"… and {len(problems) - 10:,} more"] if len(problems) > 10 else []
         raise UserError("\n".join(problems[:10] + more))
-    if not splits:
+    if not tasks:
         raise UserError(f"{source} has no rows.")
-    return _split_up(splits, source)
+
+    parts = {name: _split_up(splits, name) for name, splits in tasks.items()}
+    hows = {part.source for part in parts.values()}
+    if len(hows) > 1:
+        notes += [f"Read the task {n!r}{part.source}." for n, part in parts.items() if part.source]
+    names = sorted({label for _, label in classes}, key=natural)
+    only = parts.pop("", Corpus("", {}, {}, {}))
+    return Corpus(
+        source + (hows.pop() if len(hows) == 1 else ""),
+        {name: name for name in names},
+        only.train,
+        only.test,
+        only.validation,
+        relations=all(has_markers(row.text) for row in rows),
+        departures=["not one of the paper's datasets"],
+        notes=notes,
+        tasks=parts,
+    )
 
 
-def _split_up(splits: dict[str | None, Texts], source: str) -> Corpus:
-    names = sorted({name for texts in splits.values() for name in texts}, key=_natural)
+def _rows(table: Table, columns: Columns, problems: list[str], notes: list[str]) -> Iterator[Row]:
+    found = [columns.find(role, table) for role in USUAL_NAMES]
+    header = [_plain(table.columns[i]) for i in found[:2] if i is not None]
+    for i in columns.matches("task", table.columns):
+        if i not in found and not table.task:
+            name = table.columns[i]
+            notes.append(f"The column {name!r} is not used. For its tasks, set task_column={name}.")
+    overruled = False
+    for number, row in table.rows:
+        place = f"{table.name}, {table.unit} {number}"
+        cells = [row[i] if i is not None and i < len(row) else None for i in found]
+        text, label, split, task = (_text(cell, place) for cell in cells)
+        if lost := [cell for cell in cells if isinstance(cell, Lost)]:
+            problems.append(
+                f"{place}: a cell holds the error {lost[0]}"
+                if lost[0]
+                else f"{place}: a formula has no saved value. Save the workbook from a spreadsheet"
+            )
+        elif len(text) < 100 and [_plain(text), _plain(label)] == header:
+            problems.append(f"{place}: the header is repeated")
+        elif text.strip() or label.strip() or any(map(_plain, row)):
+            if table.split is not None:
+                own = SPLITS.get(table.split.strip().lower())
+                overruled |= SPLITS.get(split.strip().lower(), own) != own
+            given = table.split or (None if found[2] is None else split)
+            label = cells[1] if isinstance(cells[1], Fraction) else label.strip("\r\n")
+            yield Row(text.strip(), label, given, table.task or task.strip("\r\n"), table, number)
+    if overruled:
+        notes.append(f"{table.name} is read as {table.split} rows, whatever its split column says.")
+
+
+def _labelled(rows: list[Row], notes: list[str]) -> list[Row]:
+    """Without the splits whose labels are withheld: all empty, or all -1 where that is no class."""
+    labels: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for row in rows:
+        labels[row.task, row.split or "train"].add(row.label.strip())
+    training = {key for key in labels if SPLITS.get(key[1].strip().lower()) == "train"}
+    withheld = {"", "-1"} - {label for key in training for label in labels[key] if label}
+    left_out = [key for key, own in labels.items() if key not in training and own <= withheld]
+    for task, split in left_out:
+        notes.append(f"Left out the split {split!r}{of_task(task)}, which has no labels.")
+    return [row for row in rows if (row.task, row.split) not in left_out]
+
+
+def _split_up(splits: dict[str | None, Texts], task: str) -> Corpus:
+    """One task's rows, or all rows. Its `source` says only how they were split."""
     train, validation = splits.get("train") or splits.get(None) or {}, splits.get("validation")
     if test := splits.get("test"):
-        source += ", with its validation rows set aside" if validation else ""
+        how = ", with its validation rows set aside" if validation else ""
     elif validation:
-        test, validation, source = validation, None, f"{source}, tested on its validation rows"
+        test, validation, how = validation, None, ", tested on its validation rows"
     else:
-        (train, test), source = held_out(train, "test"), f"{source}, in a seeded 80/20 split"
-    texts = (text for split in splits.values() for rows in split.values() for text in rows)
-    return Corpus(
-        source,
-        {name: name for name in names},
-        train,
-        test,
-        validation,
-        relations=all(map(has_markers, texts)),
-        departures=["not one of the paper's datasets"],
-    )
+        (train, test), how = held_out(train, "test", task=task), ", in a seeded 80/20 split"
+    names = {name: name for texts in splits.values() for name in texts}
+    return Corpus(how, names, train, test, validation)
 
 
 def _text(cell: Any, place: str) -> str:
@@ -137,6 +213,6 @@ def _plain(cell: Any) -> str:
     return "" if cell is None else re.sub(r"[\W_]+", "", str(cell)).casefold()
 
 
-def _natural(name: str) -> tuple:
+def natural(name: str) -> tuple:
     """Sorts `class2` before `class10`."""
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)], name

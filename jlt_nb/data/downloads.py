@@ -1,6 +1,5 @@
 """Finding a benchmark's files: in $JLT_DATA, then in the cache, then at a pinned address."""
 
-import gzip
 import hashlib
 import json
 import os
@@ -9,6 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from jlt_nb.data import limits
 from jlt_nb.errors import UserError
 
 _REGISTRY = files("jlt_nb.data").joinpath("pinned.txt").read_text("utf-8").splitlines()[1:]
@@ -33,7 +33,8 @@ def supplied(*patterns: str) -> list[Path]:
 
 def content(path: Path) -> bytes:
     try:
-        return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        limits.check(path.name, bytes=path.stat().st_size)
+        return limits.gunzipped(path) if path.suffix == ".gz" else path.read_bytes()
     except (OSError, EOFError, zlib.error) as error:
         raise UserError(f"Cannot read {path}: {error}") from None
 
@@ -49,9 +50,9 @@ def pinned(name: str, departures: list[str]) -> bytes:
     return _download(url, digest, name).read_bytes()
 
 
-def parsed(data: bytes | str, name: object) -> Any:
+def parsed(data: bytes | str, name: object, **options: Any) -> Any:
     try:
-        return json.loads(data)
+        return json.loads(data, **options)
     except (ValueError, RecursionError) as error:
         raise UserError(f"{name} is not valid JSON: {error}") from None
 

@@ -1,36 +1,70 @@
-"""A user's data: a file, a folder, a Hub dataset, or a table in memory."""
+"""A user's data: a file, a folder, a pattern, a Hub dataset, or a table in memory."""
 
+import glob
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from jlt_nb.data import zheng
-from jlt_nb.data.columns import SPLITS, Columns, corpus_of
-from jlt_nb.data.corpus import Corpus
-from jlt_nb.data.tables import SUFFIXES, Table, from_arrow, read_tables
-from jlt_nb.errors import UserError
+from jlt_nb.data import folders, zheng
+from jlt_nb.data.columns import Columns, corpus_of
+from jlt_nb.data.corpus import Corpus, some
+from jlt_nb.data.tables import SUFFIXES, Reading, Table, from_arrow, read_tables
+from jlt_nb.errors import UserError, unknown
 from jlt_nb.settings import Settings
 
 
 def read(settings: Settings, table: Any = None) -> Corpus:
-    columns, path = Columns(settings), Path(settings.dataset).expanduser()
-    if table is not None:
-        return corpus_of(_in_memory(table), columns, "a table in memory")
-    if (path / zheng.DATA).is_file():
+    path = Path(settings.dataset).expanduser()
+    if table is None and (path / zheng.DATA).is_file():
+        if settings.task_column:
+            raise UserError(f"{path} is a stream folder, which has no columns. Remove task_column.")
         return zheng.read(path)
-    if path.is_dir():
-        return corpus_of(_folder(path, columns), columns, f"the folder {path.resolve().name}")
-    if path.is_file():
-        return corpus_of(read_tables(path, columns.recognize), columns, f"the file {path.name}")
+    reading = Reading(Columns(settings).recognize, settings.encoding, [])
+    if table is not None:
+        tables, source = _in_memory(table), "a table in memory"
+    elif path.is_file():
+        tables, source = read_tables(path, reading), f"the file {path.name}"
+    elif path.is_dir():
+        tables = _entries(list(path.iterdir()), settings, reading)
+        source = f"the folder {path.resolve().name}"
+    elif matches := glob.glob(str(path)):  # noqa: PTH207 (Path.glob takes no absolute pattern)
+        tables = _entries(list(map(Path, matches)), settings, reading)
+        source = f"the files {path.name}"
+    else:
+        tables, source = _in_memory(_named_on_hub(settings, path)), f"the Hub's {settings.dataset}"
+    return corpus_of(tables, settings, source, reading.notes)
+
+
+def _entries(paths: list[Path], settings: Settings, reading: Reading) -> list[Table]:
+    entries = folders.visible(paths)
+    tasks = folders.task_folders(entries, reading)
+    if not tasks:
+        return folders.dataset(settings.dataset, entries, reading)
+    if settings.task_column:
+        raise UserError(f"Each subfolder of {settings.dataset} is a task. Remove task_column.")
+    tables = []
+    # A folder that task_order leaves out is not read, so it need not be a dataset.
+    for name in dict.fromkeys(settings.task_order or tasks):
+        if name not in tasks:
+            raise unknown("task in task_order", name, tasks)
+        inside = folders.visible(list(tasks[name].iterdir()))
+        own = folders.dataset(str(tasks[name]), inside, reading, f"{name}/")
+        if not any(table.rows for table in own):
+            raise UserError(f"{tasks[name]} has no rows.")
+        tables += [table._replace(task=name) for table in own]
+    if others := [name for name in tasks if name not in (settings.task_order or tasks)]:
+        reading.notes.append(f"Left out the tasks {some(others)}: not in task_order.")
+    return tables
+
+
+def _named_on_hub(settings: Settings, path: Path) -> Any:
     on_hub = re.fullmatch(r"\w[\w.-]*/[\w.-]+(:[\w.-]+)?", settings.dataset)
     if not on_hub or path.suffix.lower() in SUFFIXES or path.parent.is_dir():
         raise UserError(
             f"There is no file or folder {settings.dataset} (looked from {Path.cwd()})."
         )
-    return corpus_of(
-        _in_memory(from_hub(settings.dataset)), columns, f"the Hub's {settings.dataset}"
-    )
+    return from_hub(settings.dataset)
 
 
 def from_hub(name: str, revision: str | None = None) -> Any:
@@ -46,25 +80,6 @@ def from_hub(name: str, revision: str | None = None) -> Any:
             f"Cannot load {name} from the Hub ({reason}). Check the name and the network, "
             "name a configuration as owner/name:config, or download the files yourself."
         ) from None
-
-
-def _folder(folder: Path, columns: Columns) -> list[Table]:
-    tables = []
-    files: dict[str, list[Path]] = {}
-    for file in sorted(folder.iterdir()):
-        words = {SPLITS[word] for word in re.findall("[a-z]+", file.stem.lower()) if word in SPLITS}
-        if len(words) == 1 and file.suffix.lower() in SUFFIXES and file.name[0] not in ".~":
-            files.setdefault(words.pop(), []).append(file)
-    if "train" not in files:
-        raise UserError(
-            f"{folder} needs files named for their split, such as train.csv and test.csv."
-        )
-    for split, own in files.items():
-        if len({re.sub(r"\d+-of-\d+", "", file.name) for file in own}) > 1:  # other than shards
-            raise UserError(f"Several files could be the {split} split: {[f.name for f in own]}.")
-        for file in own:
-            tables += [t._replace(split=split) for t in read_tables(file, columns.recognize)]
-    return tables
 
 
 def _in_memory(value: Any, split: str | None = None) -> list[Table]:

@@ -1,8 +1,13 @@
-"""A stream of tasks with disjoint classes."""
+"""A stream of tasks.
+
+In CIL and TIL each task takes the next block of `Stream.classes`. TIL's tasks may share a label,
+which is then a class of each, so a name may recur. In DIL a label is one class, and every task
+has all of the stream's classes.
+"""
 
 import hashlib
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from html import escape
 from typing import Any, NamedTuple
@@ -16,10 +21,16 @@ class Example(NamedTuple):
 @dataclass(frozen=True)
 class Task:
     index: int  # from 0
-    classes: range  # indices into Stream.classes; each task takes the next block
-    names: tuple[str, ...]
+    classes: range  # indices into Stream.classes
+    names: tuple[str, ...]  # the labels that it has rows of
     train: tuple[Example, ...] = field(repr=False)
     test: tuple[Example, ...] = field(repr=False)
+    name: str = ""  # from its folder or task_column
+
+
+def plain(text: str) -> str:
+    """Texts count as the same when they differ only in case or spacing."""
+    return " ".join(text.casefold().split())
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,6 +43,7 @@ class Stream:
     source: str = ""  # what was read, in words and without paths
     departures: tuple[str, ...] = ()  # each way in which this is not the paper's stream
     whole: tuple[int, ...] = ()  # classes, training rows and test rows, before any cut
+    notes: tuple[str, ...] = ()  # on how the files were read, and what was left out
 
     def digest(self) -> str:
         """A hash of everything that a run reads."""
@@ -45,26 +57,24 @@ class Stream:
             "hash": self.digest(),
             "source": self.source,
             "departures": list(self.departures),
+            "notes": list(self.notes),
             "train": sum(len(task.train) for task in self.tasks),
             "test": sum(len(task.test) for task in self.tasks),
             "whole": dict(zip(("classes", "train", "test"), self.whole, strict=False)),
             "classes": list(self.classes),
             "tasks": [list(task.names) for task in self.tasks],
+            "task_names": [task.name for task in self.tasks],
         }
 
     def audit(self) -> dict[str, list]:
-        """Texts that are in both train and test, and texts that have more than one label.
-
-        Texts count as the same when they differ only in case or spacing.
-        """
+        """Texts that are in both train and test, and texts that have more than one label."""
         splits: dict[str, set[str]] = {"train": set(), "test": set()}
         labels: dict[str, set[str]] = defaultdict(set)
         for task in self.tasks:
             for split, texts in splits.items():
                 for text, label in getattr(task, split):
-                    plain = " ".join(text.casefold().split())
-                    texts.add(plain)
-                    labels[plain].add(self.classes[label])
+                    texts.add(key := plain(text))
+                    labels[key].add(self.classes[label])
         conflicts = [(text, sorted(names)) for text, names in labels.items() if len(names) > 1]
         return {
             "in_train_and_test": sorted(splits["train"] & splits["test"]),
@@ -73,17 +83,16 @@ class Stream:
 
     def __repr__(self) -> str:
         lines = [
-            f"Task {t.index + 1}: {len(t.train):,} train, {len(t.test):,} test; "
-            + ", ".join(t.names)
-            for t in self.tasks
+            f"Task {title}: {train} train, {test} test; {classes}"
+            for title, train, test, classes in map(self._cells, self.tasks)
         ]
         return "\n".join([*self._heading(), *lines, *self._findings()])
 
     def _repr_html_(self) -> str:
         rows = "".join(
-            f"<tr><td>{t.index + 1}</td><td>{len(t.train):,}</td><td>{len(t.test):,}</td>"
-            f"<td style='text-align:left'>{escape(', '.join(t.names))}</td></tr>"
-            for t in self.tasks
+            f"<tr><td>{escape(title)}</td><td>{train}</td><td>{test}</td>"
+            f"<td style='text-align:left'>{escape(classes)}</td></tr>"
+            for title, train, test, classes in map(self._cells, self.tasks)
         )
         heading, findings = (
             "<br>".join(map(escape, x)) for x in (self._heading(), self._findings())
@@ -92,6 +101,15 @@ class Stream:
         body = f"<p>{heading}</p><table>{head}{rows}</table><p>{findings}</p>"
         return f"<div class='tex2jax_ignore mathjax_ignore'>{body}</div>"
 
+    def _cells(self, task: Task) -> tuple[str, str, str, str]:
+        """A task's title, its counts, and its classes: with theirs, where those differ."""
+        train, test = (Counter(self.classes[r.label] for r in x) for x in (task.train, task.test))
+        counts = [f" ({train[name]:,} train, {test[name]:,} test)" for name in task.names]
+        counts = counts if len(set(counts)) > 1 else [""] * len(counts)
+        classes = ", ".join(name + own for name, own in zip(task.names, counts, strict=True))
+        title = f"{task.index + 1} ({task.name})" if task.name else f"{task.index + 1}"
+        return title, f"{len(task.train):,}", f"{len(task.test):,}", classes
+
     def _heading(self) -> list[str]:
         about = self.summary()
         counts = (
@@ -99,7 +117,8 @@ class Stream:
             f"{about['train']:,} training rows and {about['test']:,} test rows."
         )
         departures = [f"Not the paper's stream: {'; '.join(self.departures)}."]
-        return [f"Read {self.source}.", counts, *(departures if self.departures else [])]
+        notes = [f"Note: {note}" for note in self.notes]
+        return [f"Read {self.source}.", *notes, counts, *(departures if self.departures else [])]
 
     def _findings(self) -> list[str]:
         both, conflicts = self.audit().values()

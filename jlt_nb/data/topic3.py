@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from jlt_nb.data import limits
 from jlt_nb.data.corpus import Corpus, Texts, by_class, shuffled
 from jlt_nb.data.downloads import content, pinned, supplied
 from jlt_nb.data.own import from_hub
@@ -74,9 +75,9 @@ def _rows(source: str, split: str, departures: list[str]) -> Iterable[tuple[str,
     local = supplied(f"{stem}.csv", f"{stem}*.parquet")
     table: Any
     if local and local[0].suffix == ".parquet":
-        import pyarrow.parquet
+        import pyarrow
 
-        table = pyarrow.parquet.read_table(local)
+        table = pyarrow.concat_tables(map(limits.parquet, local))
     elif not local and source == "dbpedia":
         table = from_hub(*DBPEDIA_ON_HUB)[split].data
     elif not local and source == "yahoo":

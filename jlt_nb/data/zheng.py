@@ -46,14 +46,12 @@ def _corpus(data: dict[str, Any], config: dict[str, Any], name: str) -> Corpus:
                 if not text.strip():
                     raise UserError(f"{place}: the text is empty.")
                 texts.setdefault(target, []).append(text)
-    # For several benchmarks that code base's dev split is its test split.
-    validation = None if splits["dev"] == splits["test"] else splits["dev"]
     return Corpus(
         f"the stream folder {name}",
         {name: name for name in names},
         splits["train"],
         splits["test"],
-        validation,
+        splits["dev"],
         task_sizes=sizes,
         relations=all(has_markers(text) for rows in splits["train"].values() for text in rows),
         departures=["a supplied stream, not checked against the paper's"],
