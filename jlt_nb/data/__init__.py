@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from jlt_nb.data import intents, own, relation_benchmarks, topic3
+from jlt_nb.data.corpus import Corpus
 from jlt_nb.data.cutting import cut
 from jlt_nb.data.stream import Stream
 from jlt_nb.errors import UserError
@@ -30,16 +31,23 @@ def load_stream(dataset: Any = "demo", **settings: Any) -> Stream:
 
 
 def stream_for(settings: Settings, table: Any = None) -> Stream:
+    try:
+        return cut(_corpus(settings, table), settings)
+    except MemoryError:
+        raise UserError(f"{settings.dataset} does not fit in memory once unpacked.") from None
+
+
+def _corpus(settings: Settings, table: Any) -> Corpus:
     name = settings.dataset
     if settings.sources is not None and name not in ("fewrel", "topic3"):
         raise UserError(f"`sources` applies to fewrel and topic3, not to {name}.")
     if name not in READERS:
-        return cut(own.read(settings, table), settings)
+        return own.read(settings, table)
     for key in ("text_column", "label_column", "split_column", "task_column", "encoding"):
         if getattr(settings, key):
             raise UserError(f"{key} applies to your own data, not to {name}.")
     try:
-        corpus = READERS[name](settings)
+        return READERS[name](settings)
     except UserError:
         raise
     except (LookupError, TypeError, ValueError, AttributeError, csv.Error) as error:
@@ -47,4 +55,3 @@ def stream_for(settings: Settings, table: Any = None) -> Stream:
             f"The {name} files in $JLT_DATA are not in their published form "
             f"({type(error).__name__}: {error})."
         ) from error
-    return cut(corpus, settings)

@@ -6,23 +6,23 @@ from typing import Any
 
 from jlt_nb.errors import UserError
 
-LIMITS = {"bytes": 2 * 2**30, "rows": 10_000_000, "cells": 100_000_000}
+LIMITS = {"bytes": 2 * 2**30, "gzip_bytes": 2**30, "rows": 10_000_000, "cells": 100_000_000}
 
 
 def check(name: str, **sizes: int) -> None:
     for unit, size in sizes.items():
         if size > LIMITS[unit]:
             raise UserError(
-                f"{name} is too large once unpacked: the limit is {LIMITS[unit]:,} {unit}. "
-                "Save only the rows and columns that you need."
+                f"{name} is too large once unpacked: the limit is {LIMITS[unit]:,} "
+                f"{unit.removeprefix('gzip_')}. Save only the rows and columns that you need."
             )
 
 
 def gunzipped(path: Path) -> bytes:
     with gzip.open(path) as file:
-        check(path.name, bytes=file.seek(LIMITS["bytes"] + 1))  # unpacks, and keeps nothing
-        file.seek(0)
-        return file.read()
+        while file.read(2**16):  # measured first, and none of it kept
+            check(path.name, gzip_bytes=file.tell())
+    return gzip.decompress(path.read_bytes())
 
 
 def parquet(path: Path) -> Any:

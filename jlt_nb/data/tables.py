@@ -116,8 +116,6 @@ def _opening(path: Path) -> Iterator[None]:
         yield
     except UserError:
         raise
-    except MemoryError:
-        raise UserError(f"{path.name} is too large for the memory once unpacked.") from None
     except (OSError, *damaged) as error:
         raise UserError(f"Cannot read {path}: {error}") from None
 
@@ -144,7 +142,7 @@ def _headed(name: str, lines: Iterable[Line], reading: Reading, unit: str) -> Ta
                 f"{name}, {unit} {number}: a row of data above the header, or no header."
             )
     if at:
-        reading.notes.append(f"{name}: left out all above the header, in {unit} {rows[at][0]}.")
+        reading.notes.append(f"{name}: left out what is above the header ({unit} {rows[at][0]}).")
     named = max(i for i, column in enumerate(columns) if column) + 1
     for number, row in rows[at + 1 :]:
         if not all(map(_blank, row[named:])):

@@ -42,10 +42,12 @@ def _cells(path: Path, *, data_only: bool) -> dict[str, list[tuple[int, Any]]]:
             sheet.reset_dimensions()  # the stated ones may be wrong
             found[sheet.title] = []
             for number, row in enumerate(sheet.iter_rows(), 1):
-                cells += len(row)
-                limits.check(path.name, rows=number, cells=cells)
-                if row:
+                if row or number > limits.LIMITS["rows"]:
+                    limits.check(path.name, rows=number, cells=(cells := cells + len(row)))
                     found[sheet.title].append((number, row))
+    # A workbook stores a repeated text once.
+    values = (cell.value for rows in found.values() for _, row in rows for cell in row)
+    limits.check(path.name, bytes=sum(len(value) for value in values if isinstance(value, str)))
     return found
 
 
