@@ -11,7 +11,7 @@ from jlt_nb.errors import UserError
 
 def visible(paths: list[Path]) -> list[Path]:
     """Without what the system and open programs leave behind."""
-    return sorted(path for path in paths if not path.name.startswith((".", "~", "__")))
+    return sorted(p for p in paths if not re.match(r"[.~]|__(MACOSX|pycache__)$", p.name))
 
 
 def task_folders(entries: list[Path], reading: Reading) -> dict[str, Path]:
