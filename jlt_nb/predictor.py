@@ -55,7 +55,8 @@ class Predictor:
             return [self.classes[label] for label in model.choose(features, task).tolist()]
         prompts = [form.prompt(text) for text in texts]
         written = generate(model, prompts, form.max_length - form.room, head=model.head, task=task)
-        names = {targets[:-1]: n for targets, n in zip(form.targets, self.classes, strict=True)}
+        known = zip(form.targets, self.classes, form.class_tasks, strict=True)
+        names = {targets[:-1]: n for targets, n, own in known if not model.til or own == task}
         return [names.get(tuple(ids)) or form.decode(ids) for ids in written]
 
     def save(self, folder: str | Path) -> None:

@@ -176,6 +176,7 @@ def _contents(record: Record) -> dict[tuple[str, str], str]:
     if not record.data.get("hash"):
         return {}
     data = {key: record.settings[key] for key in _DATA if record.settings.get(key) is not None}
+    data["dil"] = record.settings.get("scenario") == "dil"  # which numbers the labels otherwise
     contents = {("data", json.dumps(data)): record.data["hash"]}
     if len(revision := record.model.get("revision") or "") == 64:  # not a commit of the Hub's
         contents["backbone", record.settings["backbone"]] = revision

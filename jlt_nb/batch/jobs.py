@@ -68,14 +68,16 @@ def plan(study: Study) -> tuple[list[Job], list[tuple[str, str]]]:
     """
     jobs, failures = [], []
     streams: dict[str, Stream | UserError] = {}
+    notes: dict[str, None] = {}  # on how the files were read, each once
     existing = folders_in(study.results)
     for name, (settings, matched) in zip(study.names(), study.stored(), strict=True):
         unread = folder_for(study.results, settings, None, existing=existing)
-        key = json.dumps([getattr(settings, field) for field in Settings.marked("data")])
+        key = json.dumps([getattr(settings, own) for own in ("scenario", *Settings.marked("data"))])
         try:
             if key not in streams:
                 try:
-                    streams[key] = stream_for(settings)
+                    streams[key] = read = stream_for(settings)
+                    notes |= dict.fromkeys(f"{settings.dataset}: {note}" for note in read.notes)
                 except UserError as error:
                     streams[key] = error
             if isinstance(stream := streams[key], UserError):
@@ -94,6 +96,8 @@ def plan(study: Study) -> tuple[list[Job], list[tuple[str, str]]]:
             failures.append((name, str(error)))
         else:
             shutil.rmtree(unread.path, ignore_errors=True)  # it held only an earlier cause
+    for note in notes:
+        print(note)
     return jobs, failures
 
 

@@ -117,11 +117,11 @@ class Pretrained:
             self.settings.max_length,
             stream.relations,
         )
-        for targets, count in Counter(form.targets).items():
+        til = self.settings.scenario == "til"  # where tasks may share a label
+        keys = [(t if til else 0, own) for t, own in zip(class_tasks, form.targets, strict=True)]
+        for key, count in Counter(keys).items():
             if count > 1:
-                same = [
-                    n for n, t in zip(stream.classes, form.targets, strict=True) if t == targets
-                ]
+                same = [n for n, k in zip(stream.classes, keys, strict=True) if k == key]
                 raise UserError(f"A decoder would write the labels {same} alike. Rename one.")
         return form
 

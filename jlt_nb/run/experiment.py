@@ -48,7 +48,7 @@ class Experiment:
         """What run.json keeps under `model`."""
         about, form = dict(self.method.pretrained.about), self.method.model.form
         if form.writes_labels:
-            counts = Counter(targets[0] for targets in form.targets)
+            counts = Counter(targets[0] for targets in set(form.targets))
             about["first_tokens"] = len(counts)
             about["labels_sharing_a_first_token"] = sum(n for n in counts.values() if n > 1)
         return about
