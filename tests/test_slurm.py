@@ -19,9 +19,9 @@ from jlt_nb.cli import main
 from jlt_nb.locks import Busy, locked
 
 STAND_INS = {
-    "sbatch": 'cat "$2" >> "$KEPT/scripts"; env > "$KEPT/env"; grep -c bash "$KEPT/scripts"',
-    "scontrol": 'echo MaxArraySize = 3; echo "$@" > "$KEPT/scontrol.args"',
-    "squeue": 'cat "$KEPT/queue"',
+    "sbatch": 'cat "$3" >> scripts; echo "$2" > logs; env > env; grep -c bash scripts',
+    "scontrol": 'echo MaxArraySize = 3; echo "$@" > scontrol.args',
+    "squeue": "cat queue",
 }
 
 
@@ -34,7 +34,6 @@ def submit(small, tmp_path, monkeypatch):
     (tmp_path / "queue").touch()
     (tmp_path / "scripts").touch()
     monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setenv("KEPT", str(tmp_path))
     monkeypatch.chdir(tmp_path)
 
     def run(seeds=1, results="out", **slurm):
@@ -84,9 +83,9 @@ def test_a_path_stays_text_in_the_script(submit, tmp_path, monkeypatch):
     Path("python").write_text('#!/bin/sh\ntest -f "$4"\n')
     Path("python").chmod(0o755)
     monkeypatch.setattr(sys, "executable", str(tmp_path / "python"))
-    _, lines = submit(results="a\ntouch ran %j $(touch ran)'")
+    submit(results="a\ntouch ran %j $(touch ran)'")
     assert subprocess.run(["bash", "scripts"]).returncode == 0 and not Path("ran").exists()
-    assert not any("%j" in line for line in lines if line.startswith("#SBATCH"))
+    assert Path("logs").read_text().endswith("ran %%j $(touch ran)'/slurm/%A_%a.log\n")
 
 
 @pytest.mark.parametrize(

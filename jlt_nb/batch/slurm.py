@@ -24,10 +24,10 @@ MARKER = ".slurm_job"  # in a run's folder: the job that it was last submitted a
 REACHING = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
 
 
-def _output(*command: str, cwd: Path | None = None) -> str:
+def _output(*command: str) -> str:
     inherited = ("SLURM_", "SLURMD_", "SRUN_", "SQUEUE_")
     env = {k: v for k, v in os.environ.items() if k in REACHING or not k.startswith(inherited)}
-    done = subprocess.run(command, capture_output=True, text=True, env=env, cwd=cwd)
+    done = subprocess.run(command, capture_output=True, text=True, env=env)
     if done.returncode:
         raise UserError(f"{command[0]} failed: {done.stderr.strip()}")
     return done.stdout
@@ -60,7 +60,6 @@ def script(study: Study, runs: Path, count: int, at_once: int | None) -> str:
         "mem": wanted.memory_gb and f"{wanted.memory_gb}G",
         "partition": wanted.partition or None,
         "account": wanted.account or None,
-        "output": "%A_%a.log",
         "open-mode": "append",
         "requeue": True,
         "signal": f"B:USR2@{min(90, wanted.minutes * 60 // 6)}",
@@ -103,6 +102,14 @@ def submit(study: Study, jobs: list[Job], at_once: int | None) -> str:
     return f"Submitted {', '.join(ids) or 'nothing'}.{left} Follow with `jlt-nb status`."
 
 
+def _log_pattern(folder: Path) -> str:
+    """Slurm expands `%` in this, unless it has a backslash. Then the jobs must share one log."""
+    path = str(folder.resolve())
+    if "\\" in path:
+        return path.replace("\\", "\\\\") + "/jobs.log"
+    return path.replace("%", "%%") + "/%A_%a.log"
+
+
 def _submit_array(study: Study, jobs: list[Job], at_once: int | None) -> str:
     runs = study.results / "slurm" / f"{uuid.uuid4().hex[:12]}.json"
     content = {
@@ -117,8 +124,8 @@ def _submit_array(study: Study, jobs: list[Job], at_once: int | None) -> str:
     for path, text in files.items():
         with replacing(path) as file:
             file.write_bytes(os.fsencode(text))
-    # From the logs' folder, so that its path is no part of a pattern that Slurm expands.
-    said = _output("sbatch", "--parsable", f"{runs.stem}.sh", cwd=runs.parent)
+    logs = [] if "output" in study.slurm.extra else [f"--output={_log_pattern(runs.parent)}"]
+    said = _output("sbatch", "--parsable", *logs, str(runs.resolve().with_suffix(".sh")))
     array = said.strip().splitlines()[-1].partition(";")[0]
     for index, job in enumerate(jobs):
         with replacing(job.folder.path / MARKER) as file:
