@@ -4,7 +4,7 @@ import torch
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from tiny_models import finished, identical, weights
 
-from jlt_nb import Predictor, Run, UserError
+from jlt_nb import Method, Predictor, Run, UserError
 from jlt_nb.catalogue import JLT_PROTOCOLS
 from jlt_nb.measures import jlt
 from jlt_nb.measures.anchored import Recipe, carried, statistics_of, typical_rows
@@ -90,6 +90,45 @@ def test_the_lean_matrix_has_the_full_ones_transfer(small):
 def test_replay_uses_the_methods_own_buffer(small):
     experiment = finished(**small(method="er", jlt=["replay"]))._experiment
     assert experiment.jlt.buffer == experiment.method.buffer
+
+
+def keeping(choose):
+    """A method whose buffer, after each task, is `choose` of all the rows so far."""
+
+    class Keeper(Method):
+        def setup(self):
+            self.met, self.buffer = [], []
+
+        def end_task(self, task, rows):
+            self.met += rows
+            self.buffer = choose(self.met)
+
+    return Keeper
+
+
+def first_of_each(rows, count):
+    labels = sorted({row.label for row in rows})
+    return [row for label in labels for row in [r for r in rows if r.label == label][:count]]
+
+
+@pytest.mark.parametrize(
+    ("choose", "rows", "saw"),
+    [
+        (lambda met: first_of_each(met, 3), 18, "3 stored rows a class"),
+        # Ten rows of the last two classes, and the head's own one for each of the other four.
+        (lambda met: met[-10:], 14, "up to 14 stored rows"),
+        (lambda met: met[:1], 6, "one stored row a class"),
+        (lambda met: [], 6, "one stored row a class"),  # whatever else the method keeps
+    ],
+)
+def test_the_replay_head_gets_the_whole_buffer_and_says_so(small, monkeypatch, choose, rows, saw):
+    fitted, regressed = [], jlt._regressed
+    monkeypatch.setattr(jlt, "_regressed", lambda m, t: fitted.append(t) or regressed(m, t))
+    run = finished(**small("bert", method=keeping(choose), jlt=["replay", "anchored"]))
+    assert len(fitted[-1].labels) == rows and set(fitted[-1].labels.tolist()) == set(range(6))
+    assert len(run._experiment.jlt.anchors) == 6
+    for table in (run.transfer(), run.measure(run.tasks[-1]).table):
+        assert f"JLT replay (saw {saw}; whole label)" in table.index
 
 
 def test_the_all_data_head_is_fitted_on_every_label_token(live):

@@ -1,17 +1,32 @@
 """The measures that need only features, so that stored snapshots are enough for them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 
+import numpy as np
+
+from jlt_nb.errors import UserError
+from jlt_nb.measures import registry
 from jlt_nb.measures.clustering import clustering
+from jlt_nb.measures.names import MEASURES, entry, is_clustering
+from jlt_nb.measures.own import own_values
 from jlt_nb.measures.probe import probe
 from jlt_nb.settings import Settings
 from jlt_nb.store import Features, Score
 
 
 def feature_scores(
-    features: Callable[[str], Features], trained: int, settings: Settings, wanted: set[str]
+    features: Callable[[str], Features],
+    trained: int,
+    settings: Settings,
+    wanted: set[str],
+    functions: dict[str, Callable] | None = None,
 ) -> Iterator[Score]:
-    """The probe's and the clusterings' scores, for those among `wanted`."""
+    """The scores of the probe, the clusterings and `measures`, for those among `wanted`.
+
+    `functions` is needed where a user's measure was given as an object.
+    """
+    features = cache(features)
     til, published = settings.scenario == "til", settings.probe == "published"
     variant = "published" if published else ""
     if f"probe/{variant}" in wanted:
@@ -32,3 +47,52 @@ def feature_scores(
             for tested, scores in enumerate(tasks, start=1):
                 for name, value in scores.items():
                     yield Score("backbone", variant, name, trained, tested, value)
+    for variant, function in (functions or registry.functions(settings.measures)).items():
+        if f"backbone/{variant}" not in wanted:
+            continue
+        splits = [features(split) for split in _splits({f"backbone/{variant}"})]
+        if variant not in MEASURES:
+            values = own_values(variant, function, splits[0], splits[1], trained, settings.seed)
+        elif til:
+            tasks_apart = np.unique(splits[-1].tasks)
+            values = [function(*(s.where(s.tasks == t) for s in splits))[0] for t in tasks_apart]
+        else:
+            values = function(*splits)
+        score = entry(variant).score
+        for tested, value in enumerate(values, start=1):
+            if not np.isnan(value):
+                yield Score("backbone", variant, score, trained, tested, float(value))
+
+
+def snapshot_scores(
+    features: Callable[[int, str], Features],
+    checkpoints: Iterable[int],
+    settings: Settings,
+    wanted: set[str],
+    functions: dict[str, Callable] | None = None,
+) -> list[Score] | None:
+    """`feature_scores` at each checkpoint of a finished run, or None if one was not kept."""
+    scores: list[Score] = []
+    before: dict[str, Features] = {}
+    for trained in checkpoints:
+        now: dict[str, Features] = {}
+        for split in reversed(_splits(wanted)):
+            try:
+                now[split] = features(trained, split)
+            except UserError:
+                # A frozen backbone is measured once, so its training rows are stored only then.
+                if not (now and before and all(map(np.array_equal, now["test"], before["test"]))):
+                    return None
+                now[split] = before[split]
+        scores += feature_scores(now.__getitem__, trained, settings, wanted, functions)
+        before = now
+    return scores
+
+
+def _splits(wanted: set[str]) -> tuple[str, ...]:
+    """The splits that some measures read."""
+    for name in wanted:
+        level, _, variant = name.partition("/")
+        if level == "probe" or (not is_clustering(variant) and entry(variant).reads_train):
+            return "train", "test"
+    return ("test",)

@@ -1,7 +1,9 @@
 """The JLT protocols: which rows each head may see, and which cells it scores."""
 
 import random
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -50,8 +52,7 @@ class JLT:
                 self.buffer += one_per_class(rows, random.Random(f"{self.settings.seed} {task}"))
             if "anchored" in self.settings.jlt:
                 self._update_statistics(snapshot, task)
-        if sorted(row.label for row in method_buffer) == [row.label for row in self.buffer]:
-            self.buffer = list(method_buffer)
+        self.buffer = _replayed(self.buffer, method_buffer)
         self.absorbed = snapshot.trained
 
     def head(self, protocol: str, snapshot: Snapshot, task: int) -> nn.Module:
@@ -115,6 +116,28 @@ class JLT:
             rows = snapshot.rows["train"][task]
             typical = typical_rows(self.statistics, train.features, train.labels)
             self.anchors += [rows[index] for index in typical]
+
+
+def _replayed(own: Sequence[Row], method_buffer: Sequence[Row]) -> list[Row]:
+    """The method's whole buffer, with a row of `own` for any class that it lacks.
+
+    A buffer with fewer rows than there are classes gives way to one row of each.
+    """
+    each = {(row.task, row.label): row for row in own}
+    stored = [row for row in method_buffer if (row.task, row.label) in each]
+    stored = stored if len(stored) >= len(each) else []
+    held = {(row.task, row.label) for row in stored}
+    return stored + [row for key, row in each.items() if key not in held]
+
+
+def buffer_report(snapshot: Snapshot, method_buffer: Sequence[Row]) -> dict[str, Any]:
+    """For a task's report in run.json: what the replay head gets, if more than one row a class."""
+    learnt = [row for rows in snapshot.rows["train"][: snapshot.trained] for row in rows]
+    counts = Counter((row.task, row.label) for row in _replayed(learnt, method_buffer))
+    if (sizes := set(counts.values())) == {1}:
+        return {}
+    per_class = sizes.pop() if len(sizes) == 1 else None
+    return {"replay_head": {"rows": counts.total(), "per_class": per_class}}
 
 
 def _regressed(model: Model, train: Encoded) -> nn.Module:
