@@ -18,7 +18,7 @@ _NAMES = {
     "statistics": "correlation correlation_gap per_tenfold interval Check judge overall"
     " coupling_test MIN_POINTS MIN_UNITS UNITS",
     "labels": "number listed method_title algorithm_title measure_title level_titles saw is_fair"
-    " wrapped size LEVELS SCORING",
+    " is_clustering is_own_function wrapped size LEVELS SCORING",
     "style": "styled picture colours markers one_legend canvas box arrow COLOURS MARKERS WIDTH",
     "matrices": "draw_matrix",
     "exhibit": "Exhibit",

@@ -98,6 +98,8 @@ def over_seeds(table: pd.DataFrame, metrics: Sequence[str] = METRICS) -> pd.Data
     about = [*CELL, "kind", "data_hash", "score_on", "place", "arm", "protocol", *MEASURE]
     groups = table.groupby(about, sort=False)[list(metrics)]
     means = groups.mean().join(groups.std().add_suffix("_sd")).assign(seeds=groups.size())
+    if "saw" in table:
+        means["saw"] = table.groupby(about)["saw"].agg(lambda own: " or ".join(sorted(set(own))))
     return ordered(means.reset_index())
 
 

@@ -8,7 +8,9 @@ from typing import Any
 import pandas as pd
 
 from jlt_nb import notebooks
+from jlt_nb.measures.names import OWN_UNIT, is_clustering
 from jlt_nb.report.exhibit import Exhibit, write
+from jlt_nb.report.labels import decimals
 from jlt_nb.report.results import Results, read_results
 
 
@@ -26,14 +28,27 @@ def start(name: str, namespace: dict[str, Any], **defaults: Any) -> tuple[Result
     studys = defaults | in_file
     values = {key: stored.spelt(key, (studys | given)[key]) for key in defaults}
     own = {key: values[key] for key in given if str(given[key]).lower() != str(studys[key]).lower()}
+    if values.get("algorithm") and "score" in values:
+        # A study's `score` is meant for its clustering, and not for a measure chosen over that.
+        kept = "score" in given or "algorithm" not in own or is_clustering(values["algorithm"])
+        score = values["score"] if kept else "acc"
+        values["algorithm"], values["score"] = stored.backbone_measure(values["algorithm"], score)
     return stored, Chosen(name, stored, values, stored.departures | own)
 
 
 class Chosen:
-    """The parameters in force, as attributes. `own` holds those that are not the study's."""
+    """The parameters in force, as attributes. `own` holds those that are not the study's.
+
+    `in_percent`, `decimals` and a caption's `unit_note` say how to print the backbone's measure.
+    """
 
     def __init__(self, name: str, stored: Results, values: dict, own: dict) -> None:
         vars(self).update(values)
+        score = values.get("score", "acc") if values.get("algorithm") else "acc"
+        self.in_percent = score != OWN_UNIT
+        note = " The backbone's values are in its measure's own unit."
+        self.unit_note = "" if self.in_percent else note
+        self.decimals = decimals(score, stored.where(variant=values.get("algorithm"))["A_T"])
         self.stem, self._stored, self._values, self._own = (
             stored.figures / name,
             stored,
@@ -46,7 +61,7 @@ class Chosen:
 
         A notebook with several exhibits names each `part`.
         """
-        exhibit.page = self._stored.page
+        exhibit.page, exhibit.decimals = self._stored.page, max(self.decimals + 3, 4)
         stem = Path(f"{self.stem}_{part}") if part else self.stem
         if self._own and not notebooks.drawing_a_study():
             stem = _draft(stem, "_".join(f"{key}-{value}" for key, value in self._own.items()))

@@ -31,6 +31,7 @@ class Exhibit:
     key: str = ""  # below a table: what its marks mean
     code: str = ""  # lines for the reader to copy
     page: Page = VENUES["iclr"]
+    decimals: int = 4  # in the CSV
 
     def notes(self) -> list[str]:
         missing = f"Missing: {'; '.join(self.missing)}." if self.missing else ""
@@ -45,7 +46,8 @@ class Exhibit:
         """The contents for each suffix, the same bytes every time."""
         if self.figure is None and not self.panels:
             return {}
-        table = self.data.round(4).map(spreadsheet).to_csv(index=False, lineterminator="\n")
+        rounded = self.data.round(self.decimals).map(spreadsheet)
+        table = rounded.to_csv(index=False, lineterminator="\n")
         files, tex = {".csv": table.encode(), ".md": self._markdown().encode()}, ""
         if self.figure is not None:
             files |= {".pdf": self.figure.pdf(), ".png": self.figure.png(300)}

@@ -2,11 +2,12 @@
 
 import math
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from jlt_nb.catalogue import JLT_HEADS, METHODS
+from jlt_nb.measures.names import MEASURES, OWN_UNIT, entry, is_clustering
 
 MISSING = "–"
 LEVELS = ("classifier", "probe", "backbone")
@@ -50,30 +51,54 @@ def told_apart(runs: list[tuple[str, dict[str, Any]]]) -> list[str]:
 
 
 def algorithm_title(variant: str) -> str:
+    if not is_clustering(variant):
+        return entry(variant).title
     algorithm, _, form = variant.partition("_")
     return f"{ALGORITHMS.get(algorithm, algorithm)} {form}".strip()
 
 
-def saw(variant: str) -> str:
-    """What a JLT head was fitted on."""
-    return JLT_HEADS[variant].saw
+def saw_in_run(variant: str, reports: Sequence[dict[str, Any]]) -> str:
+    """What a JLT head was fitted on, by run.json's `method`. Empty for what is no such head."""
+    buffers = [report["replay_head"] for report in reports if "replay_head" in report]
+    if variant != "replay" or not buffers:
+        return JLT_HEADS[variant].saw if variant in JLT_HEADS else ""
+    sizes = {buffer["per_class"] for buffer in buffers}
+    if len(sizes) == 1 and all(sizes) and len(buffers) == len(reports):
+        return f"{sizes.pop()} stored rows a class"
+    return f"up to {max(buffer['rows'] for buffer in buffers)} stored rows"
+
+
+def saw(variant: str, rows: Any = None) -> str:
+    """What a JLT head was fitted on in some rows of a results table, by arm where they differ."""
+    arms = (
+        {} if rows is None else dict(list(rows[rows["variant"] == variant].groupby("saw")["arm"]))
+    )
+    if len(arms) > 1:
+        return " and ".join(f"{words} for {listed(own)}" for words, own in arms.items())
+    return next(iter(arms), JLT_HEADS[variant].saw)
 
 
 def is_fair(rows: Any) -> Any:
     """Whether each row's head had neither the task's id nor the old tasks' data, as Joint has."""
-    heads = [not variant or JLT_HEADS[variant].fair for variant in rows["variant"]]
+    heads = [variant not in JLT_HEADS or JLT_HEADS[variant].fair for variant in rows["variant"]]
     return (rows["method"] != "joint") & rows.assign(fair=heads)["fair"].astype(bool)
 
 
-def measure_title(level: str, variant: str, score: str) -> str:
+def measure_title(level: str, variant: str, score: str, seen: str = "") -> str:
     """A measure in words. A JLT head's title says what it saw and how it was scored."""
     if level == "backbone":
-        return f"backbone ({algorithm_title(variant)} {score.upper()})"
+        unit = "" if score == OWN_UNIT else f" {score.upper()}"
+        return f"backbone ({algorithm_title(variant)}{unit})"
     if level == "jlt":
         name = "frozen baseline" if variant == "frozen" else f"JLT {variant}"
-        return f"{name} (saw {saw(variant)}; {SCORING[score]})"
+        return f"{name} (saw {seen or saw(variant)}; {SCORING[score]})"
     detail = variant or (SCORING[score] if score != "acc" else "")
     return f"{level} ({detail})" if detail else level
+
+
+def is_own_function(variant: str) -> bool:
+    """Whether a backbone's measure is a user's, of which it is not known that higher is better."""
+    return not (is_clustering(variant) or variant in MEASURES)
 
 
 def level_titles(rows: Any) -> dict[str, str]:
@@ -98,6 +123,12 @@ def size(count: float) -> str:
             return f"{count:.3g} {unit}"
         count /= 1000
     return MISSING if math.isnan(count) else f"{count:.3g} GB"
+
+
+def decimals(score: str, values: Iterable[float]) -> int:
+    """One for percentages. In a measure's own unit, enough for three figures of the largest."""
+    largest = max((abs(value) for value in values if not math.isnan(value)), default=0)
+    return max(2 - math.floor(math.log10(largest)), 0) if score == OWN_UNIT and largest else 1
 
 
 def number(value: float, digits: int = 1, deviation: float = math.nan) -> str:

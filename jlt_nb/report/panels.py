@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from jlt_nb.catalogue import CLUSTERINGS
+from jlt_nb.measures.names import is_clustering
 from jlt_nb.report.labels import LEVELS, MISSING, algorithm_title
 
 
@@ -43,9 +44,9 @@ def changes(values: Iterable[Any]) -> tuple[int, ...]:
     return tuple(i for i, (a, b) in enumerate(itertools.pairwise(values), start=1) if a != b)
 
 
-def best(rivals: pd.DataFrame, metric: str, within: list[str]) -> pd.Index:
+def best(rivals: pd.DataFrame, metric: str, within: list[str], decimals: int = 1) -> pd.Index:
     """The rows that are highest, as printed, in their group. A row with no rival wins nothing."""
-    printed = rivals[metric].map(lambda value: float(f"{value:.1f}"))
+    printed = rivals[metric].map(lambda value: float(f"{value:.{decimals}f}"))
     groups = printed.groupby([rivals[key] for key in within])
     return rivals.index[(printed == groups.transform("max")) & (groups.transform("count") > 1)]
 
@@ -57,7 +58,8 @@ def measure_panel(title: str, cells: pd.DataFrame, bold: Iterable[tuple] = ()) -
     """
 
     def place(measure: tuple[str, str, str]) -> tuple:
-        order, algorithm = ["", *CLUSTERINGS], measure[1].partition("_")[0]
+        order, algorithm = ["", *CLUSTERINGS], measure[1]
+        algorithm = algorithm.partition("_")[0] if is_clustering(algorithm) else algorithm
         return LEVELS.index(measure[0]), [*order, algorithm].index(algorithm), measure
 
     measures = sorted(cells.index, key=place)

@@ -13,10 +13,19 @@ import yaml
 
 from jlt_nb.catalogue import BACKBONES, CLUSTERINGS, METHODS
 from jlt_nb.errors import UserError, unknown
+from jlt_nb.measures.names import MEASURES, OWN_UNIT, entry, is_clustering, variant_of
 from jlt_nb.notebooks import injected, reused
 from jlt_nb.report.arms import CELL, PROTOCOL, with_arms, with_exceptions
 from jlt_nb.report.escaping import html_table
-from jlt_nb.report.labels import DATASETS, LEVELS, listed, method_title, short_title, told_apart
+from jlt_nb.report.labels import (
+    DATASETS,
+    LEVELS,
+    listed,
+    method_title,
+    saw_in_run,
+    short_title,
+    told_apart,
+)
 from jlt_nb.report.metrics import MEASURE, transfer_table
 from jlt_nb.report.page import page_of
 from jlt_nb.report.statistics import UNITS
@@ -55,6 +64,8 @@ class Results:
         table["title"] = table["arm"] = table["method"].map(self.method_title)
         table["protocol"] = ""  # the words that set an arm apart from its namesakes
         table["parameters"] = [self.records[run].model["parameters"] for run in table["run"]]
+        heads = table[["variant", "run"]].values
+        table["saw"] = [saw_in_run(variant, self.records[run].method) for variant, run in heads]
         families = {name: self.title(name) for name in set(table["backbone"])}
         families |= {name: entry.family for name, entry in BACKBONES.items()}
         table["family"] = table["backbone"].map(families)
@@ -133,8 +144,8 @@ class Results:
             "method": METHODS,
             "dataset": [*DATASETS, "demo"],
             "scenario": ("cil", "til"),
-            "variant": CLUSTERINGS,
-            "score": ("acc", "ari", "nmi"),
+            "variant": [*CLUSTERINGS, *MEASURES],
+            "score": ("acc", "ari", "nmi", OWN_UNIT),
             "unit": UNITS,
             "head": ["own", *self.where(level="jlt")["variant"]],
         }
@@ -146,12 +157,21 @@ class Results:
         awaited = [getattr(s, column) for s in self.unfinished if column in CELL]
         if column == "variant":
             awaited = [s.cluster_variant(name) for s in self.unfinished for name in s.clustering]
+            awaited += [variant_of(name) for s in self.unfinished for name in s.measures]
         names = list(dict.fromkeys([*table.get(column, ()), *awaited, *usual[column]]))
         for name in sorted(names, key=lambda name: name != value):
             if name.lower() == str(value).lower():
                 return name
         said = str(unknown(parameter, value, names)).partition(" Choose from")[0]
         raise UserError(f"{said} Choose from: {', '.join(names)}.")
+
+    def backbone_measure(self, algorithm: str, score: str) -> tuple[str, str]:
+        """The variant and score that two parameters mean. Only a clustering has several scores."""
+        algorithm, score = self.spelt("algorithm", algorithm), self.spelt("score", score)
+        scores = ["acc", "ari", "nmi"] if is_clustering(algorithm) else [entry(algorithm).score]
+        if score not in (*scores, "acc"):  # every notebook's default
+            raise UserError(f"{algorithm} has no score {score}. Choose from: {', '.join(scores)}.")
+        return algorithm, score if score in scores else scores[0]
 
     def where(self, **values: Any) -> pd.DataFrame:
         """The rows of `table` with these values. None means any."""
@@ -162,7 +182,7 @@ class Results:
 
     def levels(self, algorithm: str, score: str, **values: Any) -> pd.DataFrame:
         """One measure for each level, of the methods whose backbone trains from task to task."""
-        algorithm, score = self.spelt("algorithm", algorithm), self.spelt("score", score)
+        algorithm, score = self.backbone_measure(algorithm, score)
         table = self.where(**values)
         table = table[~table["method"].isin(UNCHANGING)]
         # The probe has two forms, which are never mixed. The commoner is taken.

@@ -16,8 +16,16 @@ from jlt_nb.notebooks import injected
 from jlt_nb.report.arms import CELL, ordered
 from jlt_nb.report.embedding import draw_layout, layouts
 from jlt_nb.report.escaping import html, html_table
-from jlt_nb.report.labels import LEVELS, differences, measure_title, number, told_apart
-from jlt_nb.report.matrices import draw_matrix, matrix_width
+from jlt_nb.report.labels import (
+    LEVELS,
+    decimals,
+    differences,
+    measure_title,
+    number,
+    saw,
+    told_apart,
+)
+from jlt_nb.report.matrices import draw_matrix, matrix_width, scale_title
 from jlt_nb.report.metrics import MEASURE, matrix
 from jlt_nb.report.results import Results
 from jlt_nb.report.style import Picture, one_legend, picture, styled
@@ -106,34 +114,50 @@ class Explorer:
             self._updating = False
 
     def figure(self) -> Picture:
-        """What the controls select. Every matrix is on one scale, from 0 to 100."""
+        """What the controls select. The matrices are on one scale."""
         runs = list(filter(None, (self.controls[name].value for name in ("run", "compare"))))
         measure = {name: self.controls[name].value for name in MEASURE}
         width, maps = max(matrix_width(self.trained.max), 2.7), any(map(self._layout, runs))
+        rows = self.results.where(**measure)
+        rows = rows[rows["run"].isin(runs)]
+        cells = self.results.scores.merge(rows[["run", *measure]])
+        seen = saw(measure["variant"], rows) if measure["level"] == "jlt" else ""
         with styled():
             figure = picture((width + 0.4) * (1 + maps), width * len(runs) + 0.6)
-            figure.suptitle(measure_title(**measure))
+            figure.suptitle(measure_title(**measure, seen=seen), wrap=True)
             panels = figure.subplots(1 + maps, len(runs), squeeze=False)
             for run, column in zip(runs, panels.T, strict=True):
-                self._draw(run, measure, width, *column)
+                self._draw(run, measure, cells, width, *column)
             scale = panels[0, 0].collections[0]
             if scale.colorbar is None:
-                figure.colorbar(scale, ax=panels[0], shrink=0.7, label="score (%)")
+                figure.colorbar(
+                    scale, ax=panels[0], shrink=0.7, label=scale_title(measure["score"])
+                )
             if maps:
                 one_legend(figure, columns=4 * len(runs))
         return figure
 
-    def _draw(self, run: str, measure: dict, width: float, top: Any, below: Any = None) -> None:
+    def _draw(
+        self,
+        run: str,
+        measure: dict,
+        cells: pd.DataFrame,
+        width: float,
+        top: Any,
+        below: Any = None,
+    ) -> None:
         tasks = len(self._runs[run].record.data["tasks"])
         trained, metrics = min(self.trained.value, tasks), self.results.where(run=run, **measure)
-        said = ", ".join(f"{m} {number(v)}" for m in ("A_T", "BWT", "FWT") for v in metrics[m])
+        score, shown = measure["score"], ("A_T", "BWT", "FWT")
+        digits = decimals(score, cells["value"])
+        said = ", ".join(f"{m} {number(v, digits)}" for m in shown for v in metrics[m])
         label = textwrap.fill(self._labels[run], int(17 * width))
         top.set_title(f"{label}\n{said or 'not measured in this run'}", size=8)
         if metrics.empty:
             top.set_axis_off()
         else:
-            cells = self.results.scores.merge(metrics[["run", *measure]])
-            draw_matrix(top, matrix(cells, tasks), measure["level"], width)
+            values = matrix(cells[cells["run"] == run], tasks)
+            draw_matrix(top, values, measure["level"], width, score, cells["value"])
             top.add_patch(Rectangle((0, trained), tasks, 1, fill=False, lw=1, clip_on=False))
         if below and (layout := self._layout(run).get(trained)):
             draw_layout(below, layout, trained, self.trained.max)

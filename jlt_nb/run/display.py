@@ -1,12 +1,21 @@
 """How a run and a measurement show themselves, in Jupyter and in a log."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from jlt_nb.errors import UserError
+from jlt_nb.measures.names import OWN_UNIT
 from jlt_nb.report.escaping import html, html_table
-from jlt_nb.report.labels import LEVELS, measure_title, method_title, short_title
+from jlt_nb.report.labels import (
+    LEVELS,
+    decimals,
+    measure_title,
+    method_title,
+    saw_in_run,
+    short_title,
+)
 from jlt_nb.report.metrics import MEASURE, metrics_of
 from jlt_nb.run.ledger import Ledger
 from jlt_nb.settings import Settings
@@ -16,32 +25,49 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def in_order(scores: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
+def in_order(scores: pd.DataFrame, reports: Sequence[dict]) -> list[tuple[str, pd.DataFrame]]:
     """Each measure's title and cells: the three levels, then JLT."""
     groups = sorted(
         scores.groupby(MEASURE), key=lambda group: ((*LEVELS, "jlt").index(group[0][0]), group[0])
     )
-    return [(measure_title(*measure), cells) for measure, cells in groups]
+    return [(measure_title(*m, saw_in_run(m[1], reports)), cells) for m, cells in groups]
+
+
+def _text(value: float, cells: pd.DataFrame) -> str:
+    """A value, to the decimals that suit the measure whose cells these are."""
+    return f"{value:z.{decimals(cells['score'].iloc[0], cells['value'])}f}"
+
+
+def _html(table: pd.DataFrame, measures: list[tuple[str, pd.DataFrame]], caption: str) -> str:
+    rows = {t: table.loc[t].map(_text, "ignore", cells=cells) for t, cells in measures}
+    return html_table(pd.DataFrame(rows).T, caption)
 
 
 class Measurement:
     """The scores after one task. `table` has a row for each measure and a column for each task."""
 
-    def __init__(self, scores: pd.DataFrame, trained: int, tasks: int) -> None:
+    def __init__(
+        self, scores: pd.DataFrame, trained: int, tasks: int, reports: Sequence[dict] = ()
+    ) -> None:
         self.trained, self._tasks = trained, tasks
         self._scores = scores[scores["trained"] == trained]
-        rows = {t: cells.set_index("tested")["value"] for t, cells in in_order(self._scores)}
+        self._measures = in_order(self._scores, reports)
+        rows = {title: cells.set_index("tested")["value"] for title, cells in self._measures}
         self.table = pd.DataFrame(rows, index=range(1, tasks + 1)).T.rename_axis(columns="task")
 
     def __repr__(self) -> str:
-        so_far = self._scores.query("score == 'acc' and level != 'jlt' and tested <= @self.trained")
-        means = [f"{title} {cells['value'].mean():.1f}" for title, cells in in_order(so_far)]
+        main = self._scores[self._scores["score"].isin(["acc", OWN_UNIT])]
+        so_far = in_order(main.query("level != 'jlt' and tested <= @self.trained"), ())
+        means = [f"{title} {_text(cells['value'].mean(), cells)}" for title, cells in so_far]
         return f"Task {self.trained}/{self._tasks}: {', '.join(means) or 'not measured'}"
 
     def _repr_html_(self) -> str:
         if self.table.empty:
             return html(repr(self))
-        return html_table(self.table, f"Test scores in percent after task {self.trained}.")
+        own = [title for title, cells in self._measures if cells["score"].iloc[0] == OWN_UNIT]
+        caption = f"Test scores in percent after task {self.trained}."
+        caption += f" In a unit of their own: {', '.join(own)}." if own else ""
+        return _html(self.table, self._measures, caption)
 
 
 class RunView:
@@ -66,8 +92,8 @@ class RunView:
     def transfer(self) -> pd.DataFrame:
         """A_T, average incremental accuracy, BWT and both FWTs. An undefined one is missing."""
         tasks = len(self.record.data.get("tasks", ()))
-        rows = {title: metrics_of(cells, tasks) for title, cells in in_order(self.scores)}
-        return pd.DataFrame(rows).T
+        measures = in_order(self.scores, self.record.method)
+        return pd.DataFrame({title: metrics_of(cells, tasks) for title, cells in measures}).T
 
     def losses(self) -> pd.DataFrame:
         """The training loss by task and step. A long task has the means of groups of steps."""
@@ -75,7 +101,7 @@ class RunView:
         return folder.losses() if folder and not live else losses_table(live)
 
     def heat_maps(self) -> "Figure":
-        """The accuracy matrix of each level, with its BWT and FWT."""
+        """The matrix of each level and of each of `measures`, with its BWT and FWT."""
         from jlt_nb.report.matrices import heat_maps
 
         return heat_maps(self._drawable(), len(self.record.data.get("tasks", ())))
@@ -114,4 +140,4 @@ class RunView:
     def _repr_html_(self) -> str:
         if self.scores.empty or self.record.status != "finished":
             return html(repr(self))
-        return html_table(self.transfer().round(1), repr(self))
+        return _html(self.transfer(), in_order(self.scores, self.record.method), repr(self))
