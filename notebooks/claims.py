@@ -34,8 +34,8 @@ figures = None
 overrides = {}  # as given to `jlt-nb run`
 
 # None takes the study's choice, or else the default in the cell that reads the study.
-algorithm = None  # kmeans, gmm, spectral, agglomerative or deep
-score = None  # acc, ari or nmi
+algorithm = None  # a clustering such as kmeans, or one of the runs' `measures`
+score = None  # of a clustering: acc, ari or nmi
 unit = None  # cell, backbone, dataset, or seed (of a cell)
 
 # %%
@@ -74,15 +74,20 @@ runs.groupby(["scenario", "level"]).size().to_frame("runs")
 # %% [markdown]
 # `report.Check(rows, columns, (low, high))` is one check, and `report.judge` judges a claim's.
 # Where the rows have several protocols, each is judged apart. We read "near" and "about the same"
-# as within 5 points.
+# as within 5 points. Claim 8 is about clustering, so it is left out under another measure. One
+# with a unit of its own cannot be held against any range that the backbone is given.
 
 # %%
 near = 5.0
 claims, checks = {}, {}
 about = ["backbone", "method", "dataset", "seed"]
+unjudged = [] if report.is_clustering(chosen.algorithm) else [8]
+unjudged = unjudged if chosen.in_percent else [1, 3, 5, 6, 8, 9, 10]
 
 
 def record(number, words, found, scope="", counted=report.UNITS[chosen.unit]):
+    if number in unjudged:
+        return f"Not judged by {chosen.algorithm}."
     claims[number, scope], checks[number, scope] = words, report.judge(found, counted)
     return checks[number, scope].round(2)
 
@@ -384,11 +389,15 @@ details = pd.DataFrame(map(line, data.itertuples()), columns=header)
 tally = [f"{n} {verdict}" for verdict, n in summary["Verdict"].value_counts().items()]
 units = {"cell": "pairs of a backbone and a dataset", "seed": "seeds of each backbone and dataset"}
 validation = stored.where(score_on="validation")["run"].nunique()
+other_measure = (
+    f" The backbone is measured by {report.algorithm_title(chosen.algorithm)}, and not by the "
+    f"paper's clustering. Claims that it cannot judge: {', '.join(map(str, unjudged))}."
+)
 exhibit = report.Exhibit(
     "The paper's claims against these results, with ranges that are our reading of its words. "
     f"Intervals are over n {units.get(chosen.unit, chosen.unit + 's')} or, in claim 4, over one "
     "backbone's points. A claim is supported if all of its checks are, and contradicted if one "
-    "still is after Bonferroni's correction.",
+    "still is after Bonferroni's correction." + (other_measure if unjudged else ""),
     data,
     panels=[
         report.Panel("Verdicts", summary, text_columns=4),

@@ -34,9 +34,13 @@ backbone = None  # these three narrow the runs
 dataset = None
 scenario = None
 head = None  # own, or a JLT head such as anchored
+algorithm = None  # in place of a head: a clustering such as kmeans, or one of the runs' `measures`
+score = None  # of a clustering: acc, ari or nmi
 baseline = None  # the method that the others are set against; by default the study's first
 
 # %%
+from functools import partial
+
 import pandas as pd
 import seaborn as sns
 from matplotlib.ticker import MaxNLocator
@@ -48,7 +52,8 @@ from jlt_nb import report
 
 # %%
 wanted = dict.fromkeys(["backbone", "dataset", "scenario"])
-stored, chosen = report.start("compare", globals(), **wanted, head="own", baseline=None)
+scored = {"head": "own", "algorithm": None, "score": "acc"}
+stored, chosen = report.start("compare", globals(), **wanted, **scored, baseline=None)
 wanted = {key: getattr(chosen, key) for key in wanted}
 print(chosen)
 stored
@@ -60,30 +65,49 @@ stored
 
 # %%
 measure = {"level": "classifier"} if chosen.head == "own" else {"variant": chosen.head}
-runs = stored.costs(report.ordered(stored.where(score="acc", **measure, **wanted)))
-stored.need(runs, f"runs with the {chosen.head} head that fit the parameters")
+subject, measure["score"] = f"the {chosen.head} head", "acc"
+if chosen.algorithm:
+    measure = {"level": "backbone", "variant": chosen.algorithm, "score": chosen.score}
+    subject = f"the {report.measure_title(**measure)}"
+runs = stored.costs(report.ordered(stored.where(**measure, **wanted)))
+stored.need(runs, f"runs with {subject} that fit the parameters")
 runs["cell"] = [
     f"{stored.title(run.backbone)}, {stored.title(run.dataset)}, {run.scenario.upper()}"
     + (", validation rows" if run.score_on == "validation" else "")
     for run in runs.itertuples()
 ]
-runs[["cell", "arm", "seed", "A_T", "avg_incremental", "BWT", "FWT"]].round(1)
+runs[["cell", "arm", "seed", "A_T", "avg_incremental", "BWT", "FWT"]].round(chosen.decimals)
 
 # %% [markdown]
 # What every caption and note below says about these runs. A row is *fair* if it is not told the
-# task and does not get the old tasks' data back, as Joint does.
+# task and does not get the old tasks' data back, as Joint does. Under a function of your own
+# nothing is `ranked`, since its highest value may not be its best.
 
 # %%
 runs["fair"] = report.is_fair(runs)
 runs["name"] = runs["arm"] + runs["fair"].map({True: "", False: "†"})
 unfair = "† Not fair: it has the task's id or the old tasks' data."
-whose = "each method's own head"
-if chosen.head != "own":
-    whose = f"the {chosen.head} head, which saw {report.saw(chosen.head)}"
+whose = "with each method's own head"
+if chosen.algorithm:
+    whose = f"in {subject}"
+elif chosen.head != "own":
+    whose = f"with {subject}, which saw {report.saw(chosen.head, runs)}"
+quantity = "accuracy" if measure["score"] == "acc" else "score"
+unit, points = ("in percent", "in points") if chosen.in_percent else ["in its own unit"] * 2
+axis = report.algorithm_title(chosen.algorithm) if not chosen.in_percent else f"{quantity} (%)"
+ranked = not (chosen.algorithm and report.is_own_function(chosen.algorithm))
+number = partial(report.number, digits=chosen.decimals)
+
+
+def best(rows, metric, within):
+    """The fair rows to make bold."""
+    return report.best(rows[rows["fair"] & ranked], metric, within, chosen.decimals)
 
 
 def made(part, caption, data, used, missing=(), **rest):
-    """Export one part, and return it to be shown."""
+    """Export one part, and return it to be shown. A backbone's measure has files of its own."""
+    if chosen.algorithm and part != "losses":
+        part += f"_{chosen.algorithm}"
     if not used["fair"].all() and "panels" in rest:
         rest["key"] = unfair
     elif not used["fair"].all():
@@ -129,15 +153,15 @@ def summed_up(rows, keys, value):
 # %%
 curves = report.accuracy_curves(stored.scores, runs)
 means = summed_up(curves, ["cell", "arm", "learnt"], "accuracy")
-means["mean"].unstack(sort=False).round(1)
+means["mean"].unstack(sort=False).round(chosen.decimals)
 
 # %%
 figure, undrawn = lines(curves, "learnt", "accuracy")
 for axes in figure.axes:
-    axes.set(xlabel="tasks learnt", ylabel="accuracy (%)")
+    axes.set(xlabel="tasks learnt", ylabel=axis)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
 caption = (
-    f"Mean accuracy on the tasks learnt so far, with {whose}. Lines are means over seeds, and "
+    f"Mean {quantity} on the tasks learnt so far, {whose}. Lines are means over seeds, and "
     "bands are one standard deviation."
 )
 made("curves", caption, means.reset_index(), curves, undrawn, figure=figure)
@@ -155,7 +179,7 @@ costs = ["seconds", "kept_rows", "kept_bytes"]
 arms = runs.groupby(["cell", "method", "arm", "name", "fair", "data_hash"], sort=False)
 table = arms[[*metrics, *costs]].mean().join(arms[list(metrics)].std().add_suffix("_sd"))
 table = table.assign(seeds=arms.size(), device=arms["device"].agg(report.listed)).reset_index()
-table.drop(columns=["name", "data_hash"]).round(1)
+table.drop(columns=["name", "data_hash"]).round(chosen.decimals)
 
 # %% [markdown]
 # In each cell the best fair entry is bold, among the arms that had the same data. Times from
@@ -164,15 +188,13 @@ table.drop(columns=["name", "data_hash"]).round(1)
 # %%
 text = pd.DataFrame({"Method": table["name"], "Seeds": table["seeds"].astype(str)})
 for metric, title in metrics.items():
-    text[title] = [report.number(a, 1, sd) for a, sd in table[[metric, f"{metric}_sd"]].values]
+    text[title] = [number(a, deviation=sd) for a, sd in table[[metric, f"{metric}_sd"]].values]
 text["Time (s)"] = [report.number(value, 0) for value in table["seconds"]]
 text["Rows kept"] = [report.number(value, 0) for value in table["kept_rows"]]
 text["Size kept"] = table["kept_bytes"].map(report.size)
 if several := runs["device"].nunique() > 1:
     text["Device"] = table["device"]
-winners = {
-    t: report.best(table[table["fair"]], m, ["cell", "data_hash"]) for m, t in metrics.items()
-}
+winners = {t: best(table, m, ["cell", "data_hash"]) for m, t in metrics.items()}
 
 
 def by_cell(text, cells, bold=None, **layout):
@@ -185,10 +207,11 @@ def by_cell(text, cells, bold=None, **layout):
 
 
 # %%
+bolded = ", and the best fair one is bold" if ranked else ""
 only = f" on {runs['cell'].iloc[0]}" if runs["cell"].nunique() == 1 else ""
 caption = (
-    f"Final accuracy, average incremental accuracy, BWT and FWT{only}, in percent, with {whose}. "
-    "Entries are means over seeds with their standard deviation, and the best fair one is bold. "
+    f"Final {quantity}, average incremental {quantity}, BWT and FWT{only}, {unit}, {whose}. "
+    f"Entries are means over seeds with their standard deviation{bolded}. "
     "Then come each method's training time and what it keeps between tasks."
 )
 panels = by_cell(text, table["cell"], winners, prose=several)
@@ -217,21 +240,22 @@ place = [
 ]
 varied = varied.loc[sorted(varied.index, key=place.__getitem__)]
 ablation = summed_up(varied, keys, "A_T").reset_index()
-ablation.round(1)
+ablation.round(chosen.decimals)
 
 # %% [markdown]
 # Among runs scored on validation rows, each method's best arm in a cell wins. Arms are ranked on
 # the seeds that all of them have.
 
 # %%
-sweeps = runs[runs["score_on"] == "validation"]
+sweeps = runs[(runs["score_on"] == "validation") & ranked]
 won = []
 for _, own in sweeps.groupby(["cell", "method"], sort=False):
     scores = own.pivot(index="seed", columns="arm", values="A_T")[own["arm"].unique()].dropna()
     if len(scores) and scores.shape[1] > 1:
         won += list(own.index[own["arm"] == scores.mean().idxmax()])
 picked = runs.loc[won]
-print(stored.study_lines(picked) or "No sweep here is scored on validation rows.")
+none = "No sweep here is scored on validation rows." if ranked else "Nothing is ranked."
+print(stored.study_lines(picked) or none)
 
 # %% [markdown]
 # The table, with the best value of each setting in bold.
@@ -244,13 +268,14 @@ if len(varied):
     text = text if ablation["held"].any() else text.drop(columns="Held")
     layout = {"text_columns": text.shape[1]}
     text["Seeds"] = ablation["seeds"].astype(str)
-    text["A_T"] = [report.number(mean, 1, sd) for mean, sd in ablation[["mean", "sd"]].values]
+    text["A_T"] = [number(mean, deviation=sd) for mean, sd in ablation[["mean", "sd"]].values]
     ablation["fair"] = varied.groupby(keys, sort=False)["fair"].all().to_numpy()
     text["Method"] += ablation["fair"].map({True: "", False: "†"})
-    bold = {"A_T": report.best(ablation[ablation["fair"]], "mean", keys[:-1])}
+    bold = {"A_T": best(ablation, "mean", keys[:-1])}
+    bolded = ", and each setting's best fair one is bold" if ranked else ""
     caption = (
-        f"Final accuracy{only} as each setting varies, in percent, with {whose}. Entries are means "
-        "over seeds with their standard deviation, and each setting's best fair one is bold."
+        f"Final {quantity}{only} as each setting varies, {unit}, {whose}. Entries are means "
+        f"over seeds with their standard deviation{bolded}."
     )
     names = report.listed(picked["arm"] + " on " + picked["cell"])
     reading = f"The winners: {names}. The lines at the end would run them on test rows."
@@ -274,9 +299,9 @@ if len(varied):
     for axes, (name, own) in zip(figure.axes, rows.groupby("panel", sort=False), strict=False):
         labels = [report.wrapped(value, 10) for value in values[name]]
         axes.set_xticks(range(len(labels)), labels, rotation=45 * (len("".join(labels)) > 18))
-        axes.set(xlabel=own["setting"].iloc[0], ylabel="final accuracy (%)")
+        axes.set(xlabel=own["setting"].iloc[0], ylabel=f"final {axis}")
     caption = (
-        f"Final accuracy as each setting varies, with {whose}. Lines are means over seeds, and "
+        f"Final {quantity} as each setting varies, {whose}. Lines are means over seeds, and "
         "bands are one standard deviation."
     )
     shown = made("sweep", caption, ablation, varied, undrawn, figure=figure)
@@ -297,7 +322,7 @@ for cell, own in runs.groupby("cell", sort=False):
     found = report.paired(named[~second], named[second], "A_T", "method", *report.PROTOCOL)
     pairs.append(found.assign(cell=cell, kind=cell[cell.rindex(own["scenario"].iloc[0].upper()) :]))
 pairs = pd.concat(pairs, ignore_index=True)
-pairs[["cell", "arm", "against", "seed", "first", "second", "difference"]].round(1)
+pairs[["cell", "arm", "against", "seed", "first", "second", "difference"]].round(chosen.decimals)
 
 # %% [markdown]
 # Within a cell the unit is the seed, and the interval speaks only for that cell. Across cells, each
@@ -313,18 +338,18 @@ for (kind, *names), own in pairs.groupby(["kind", "arm", "against"], sort=False)
         found.append((f"Across the cells that both have: {kind}", *names, "cells", *across))
 columns = ["cell", "arm", "against", "unit", "n", "difference", "low", "high"]
 gaps = pd.DataFrame(found, columns=columns)
-gaps.round(1)
+gaps.round(chosen.decimals)
 
 # %%
 shown = None
 if len(gaps):
     text = gaps[["arm", "against"]].set_axis(["Method", "Against"], axis=1)
-    text["Difference"] = gaps["difference"].map(report.number)
-    spans = gaps["low"].map(report.number) + " to " + gaps["high"].map(report.number)
+    text["Difference"] = gaps["difference"].map(number)
+    spans = gaps["low"].map(number) + " to " + gaps["high"].map(number)
     text["95% interval"] = spans.where(gaps["low"].notna(), "–")
     text["n"] = gaps["n"].astype(str)
     caption = (
-        f"Differences in final accuracy{only}, in points, with {whose}, between runs that have the "
+        f"Differences in final {quantity}{only}, {points}, {whose}, between runs that have the "
         "same data and seed. Intervals are Student's, over n seeds or, across cells, over n cells. "
         "They are not corrected for the number of comparisons."
     )

@@ -34,7 +34,7 @@ stored
 # %% [markdown]
 # Narrow the runs with the first four controls, and choose a `run`. Choose a second under
 # `compare`: it stays while you change the filters, and a table lists the settings in which the two
-# differ. Every matrix is on one scale, from 0 to 100.
+# differ. The two matrices are on one scale, which for a percentage is from 0 to 100.
 #
 # Where a run has kept its snapshots, a UMAP of its test features follows the slider. Each UMAP
 # starts from the one before, so points move only as the features do. The first takes a while, as

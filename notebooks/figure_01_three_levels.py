@@ -28,8 +28,8 @@ backbone = None
 method = None
 dataset = None
 task = None
-algorithm = None  # kmeans, gmm, spectral, agglomerative or deep
-score = None  # acc, ari or nmi
+algorithm = None  # a clustering such as kmeans, or one of the runs' `measures`
+score = None  # of a clustering: acc, ari or nmi
 
 # %%
 import pandas as pd
@@ -64,10 +64,10 @@ runs = stored.levels(chosen.algorithm, chosen.score, scenario="cil", **wanted)
 runs = report.ordered(runs[runs["n_tasks"] >= 3]).sort_values(["kind", "seed"], kind="stable")
 stored.need(runs, f"a CIL run of {chosen.method} with three tasks or more")
 run = runs[runs["run"] == runs["run"].iloc[0]]
-run[["run", *report.MEASURE, "BWT", "FWT"]].round(1)
+run[["run", *report.MEASURE, "BWT", "FWT"]].round(chosen.decimals)
 
 # %% [markdown]
-# Each level has a matrix of scores in percent. Row 0 is the pretrained model. The diagram follows
+# Each level has a matrix of scores. Row 0 is the pretrained model. The diagram follows
 # one task, which needs another before it and another after it.
 
 # %%
@@ -76,7 +76,8 @@ tasks, titles = int(run["n_tasks"].iloc[0]), report.level_titles(run)
 now = min(max(chosen.task, 2), tasks - 1)
 matrices = {level: report.matrix(cells[cells["level"] == level], tasks) for level in titles}
 frames = {level: pd.DataFrame(a, columns=range(1, tasks + 1)) for level, a in matrices.items()}
-pd.concat(frames, axis=1).round().astype("Int64")
+table = pd.concat(frames, axis=1)
+table.round().astype("Int64") if chosen.in_percent else table.round(chosen.decimals)
 
 # %% [markdown]
 # The top of the diagram is the stream, with up to two tasks on each side of that one.
@@ -103,6 +104,8 @@ scorers = {
     "probe": "a new linear layer",
     "backbone": "clustering, with no head",
 }
+if not report.is_clustering(chosen.algorithm):
+    scorers["backbone"] = report.algorithm_title(chosen.algorithm)
 
 
 def draw_scorers(axes):
@@ -139,8 +142,10 @@ with report.styled():
     draw_scorers(top)
     for place, (level, title) in enumerate(titles.items()):
         axes, own = figure.add_subplot(grid[1, place]), run.set_index("level").loc[level]
-        report.draw_matrix(axes, matrices[level], level)
-        axes.set_title(f"{title}\nBWT {report.number(own.BWT)}, FWT {report.number(own.FWT)}")
+        report.draw_matrix(axes, matrices[level], level, score=own.score)
+        digits = chosen.decimals if level == "backbone" else 1
+        bwt, fwt = report.number(own.BWT, digits), report.number(own.FWT, digits)
+        axes.set_title(f"{title}\nBWT {bwt}, FWT {fwt}")
         draw_changes(axes)
 figure
 
@@ -151,7 +156,8 @@ figure
 exhibit = report.Exhibit(
     "How each level measures transfer: after every task, the same features are scored in three "
     "ways. Learning a task moves its score down one row, onto the diagonal (dashed; FWT), and "
-    "later tasks move it on to the last row (solid; BWT). Each metric is the mean over tasks.",
+    "later tasks move it on to the last row (solid; BWT). Each metric is the mean over tasks."
+    + chosen.unit_note,
     cells[["run", *report.MEASURE, "trained", "tested", "value"]],
     figure,
     reading=f"The outlined cells are task {now}'s: before it is learnt, just after, and at the "

@@ -27,8 +27,8 @@ figures = None
 overrides = {}  # as given to `jlt-nb run`
 
 # None takes the study's choice, or else the default in the cell that reads the study.
-algorithm = None  # kmeans, gmm, spectral, agglomerative or deep
-score = None  # acc, ari or nmi
+algorithm = None  # a clustering such as kmeans, or one of the runs' `measures`
+score = None  # of a clustering: acc, ari or nmi
 
 # %%
 import seaborn as sns
@@ -47,27 +47,29 @@ stored
 # %% [markdown]
 # One row for each run and level. An *arm* is a method, with any settings that set it apart from
 # its namesakes. Joint, SEQ* and KLDA are left out, as their backbone does not change from task to
-# task. To drop a dataset, filter `runs` here.
+# task. To drop a dataset, filter `runs` here. The levels share their axes, so a measure with a
+# unit of its own is drawn alone.
 
 # %%
 runs = stored.levels(chosen.algorithm, chosen.score, scenario=scenario)
+runs = runs if chosen.in_percent else runs[runs["level"] == "backbone"]
 runs = runs[runs["kind"].isin(kinds)].dropna(subset=["BWT", "FWT"])
 stored.need(runs, f"{scenario.upper()} runs of {' or '.join(kinds)}s")
-runs[["backbone", "arm", "dataset", "seed", "level", "BWT", "FWT"]].round(1)
+runs[["backbone", "arm", "dataset", "seed", "level", "BWT", "FWT"]].round(chosen.decimals)
 
 # %% [markdown]
 # A point is one backbone, method and dataset at one level, averaged over seeds.
 
 # %%
 points = report.over_seeds(runs)
-points[["backbone", "arm", "dataset", "level", "BWT", "FWT", "seeds"]].round(1)
+points[["backbone", "arm", "dataset", "level", "BWT", "FWT", "seeds"]].round(chosen.decimals)
 
 # %% [markdown]
 # The middle of each cloud of points.
 
 # %%
 means = points.groupby(["kind", "level"])[["BWT", "FWT"]].mean()
-means.round(1)
+means.round(chosen.decimals)
 
 # %% [markdown]
 # A panel for each kind of backbone. To colour by method, set `hue` to `"arm"`.
@@ -93,19 +95,26 @@ figure
 # origin.
 
 # %%
+digits = chosen.decimals
+unit = (
+    "points of score"
+    if chosen.in_percent
+    else f"units of {report.algorithm_title(chosen.algorithm)}"
+)
 seen = [
-    f"{kind}s' {level} {report.number(bwt)} and {report.number(fwt)}"
+    f"{kind}s' {level} {report.number(bwt, digits)} and {report.number(fwt, digits)}"
     for (kind, level), (bwt, fwt) in means.iterrows()
 ]
 absent = [f"{kind}s" for kind in kinds if kind not in present]
+absent += report.absent_levels(points) if chosen.in_percent else []
 exhibit = report.Exhibit(
-    f"BWT against FWT in {scenario.upper()}, in points of score. One point for each backbone, "
+    f"BWT against FWT in {scenario.upper()}, in {unit}. One point for each backbone, "
     "method and dataset, averaged over seeds.",
     points[["backbone", "arm", "dataset", "scenario", *report.MEASURE, "BWT", "FWT", "seeds"]],
     figure,
     reading=f"Mean BWT and FWT: {'; '.join(seen)}.",
     scale=stored.scale(runs),
-    missing=stored.missing(scenario=scenario) + absent + report.absent_levels(points),
+    missing=stored.missing(scenario=scenario) + absent,
 )
 
 # %% [markdown]

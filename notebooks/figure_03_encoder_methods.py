@@ -26,8 +26,8 @@ figures = None
 overrides = {}  # as given to `jlt-nb run`
 
 # None takes the study's choice, or else the default in the cell that reads the study.
-algorithm = None  # kmeans, gmm, spectral, agglomerative or deep
-score = None  # acc, ari or nmi
+algorithm = None  # a clustering such as kmeans, or one of the runs' `measures`
+score = None  # of a clustering: acc, ari or nmi
 
 # %%
 import seaborn as sns
@@ -56,14 +56,14 @@ runs = stored.levels(chosen.algorithm, chosen.score, scenario=scenario, kind=kin
 runs = report.with_arms(runs, ["method", "dataset"], report.SHARED_PROTOCOL)
 runs = runs.dropna(subset=["BWT", "FWT"])
 stored.need(runs, f"{scenario.upper()} runs of {kind}s")
-runs[["backbone", "arm", "dataset", "seed", "level", "BWT", "FWT"]].round(1)
+runs[["backbone", "arm", "dataset", "seed", "level", "BWT", "FWT"]].round(chosen.decimals)
 
 # %% [markdown]
 # A point is one backbone, method and dataset at one level, averaged over seeds.
 
 # %%
 points = report.over_seeds(runs)
-points[["backbone", "arm", "dataset", "level", "BWT", "FWT", "seeds"]].round(1)
+points[["backbone", "arm", "dataset", "level", "BWT", "FWT", "seeds"]].round(chosen.decimals)
 
 # %% [markdown]
 # Which backbones and datasets does each method have, and with how many seeds? A 0 is a gap.
@@ -80,7 +80,7 @@ cells[points["arm"].unique()]
 shared = report.on_shared_cells(points)
 bars = shared.groupby(["level", "arm"], sort=False)[["BWT", "FWT"]].agg(["mean", "std", "count"])
 bars.columns = ["_".join(names) for names in bars.columns]
-bars.round(1)
+bars.round(chosen.decimals)
 
 # %% [markdown]
 # A column for each level, with BWT above FWT. On a narrow page, a row for each level.
@@ -110,7 +110,8 @@ figure
 spans = []
 for level in titles:
     bwt = bars.loc[level, "BWT_mean"]
-    ends = [f"{report.number(bwt[arm])} ({arm})" for arm in (bwt.idxmin(), bwt.idxmax())]
+    digits = chosen.decimals if level == "backbone" else 1
+    ends = [f"{report.number(bwt[arm], digits)} ({arm})" for arm in (bwt.idxmin(), bwt.idxmax())]
     spans.append(f"{level} {' to '.join(ends)}")
 cell = ["backbone", "dataset", "arm"]
 drawn = runs.merge(shared[[*cell, "level"]])
@@ -128,7 +129,7 @@ gaps = [
 exhibit = report.Exhibit(
     f"BWT and FWT of each method on {kind}s in {scenario.upper()}: the mean and standard "
     "deviation over the backbones and datasets that all the methods share, each first averaged "
-    "over seeds. Each panel has its own scale.",
+    "over seeds. Each panel has its own scale." + chosen.unit_note,
     bars.reset_index(),
     figure,
     reading=f"Mean BWT runs from: {'; '.join(spans)}. A bar from one point has no deviation.",

@@ -28,8 +28,8 @@ overrides = {}  # as given to `jlt-nb run`
 
 # None takes the study's choice, or else the default in the cell that reads the study.
 backbone = None
-algorithm = None  # kmeans, gmm, spectral, agglomerative or deep
-score = None  # acc, ari or nmi
+algorithm = None  # a clustering such as kmeans, or one of the runs' `measures`
+score = None  # of a clustering: acc, ari or nmi
 
 # %%
 import pandas as pd
@@ -59,14 +59,16 @@ shown = chosen.backbone or stored.nearest_to(paper, scenario=scenario)
 runs = stored.levels(chosen.algorithm, chosen.score, scenario=scenario, backbone=shown)
 runs = runs.dropna(subset=["BWT", "FWT"])
 stored.need(runs, f"{scenario.upper()} runs of {shown}")
-runs[["backbone", "arm", "dataset", "seed", "level", "BWT", "FWT"]].round(1)
+runs[["backbone", "arm", "dataset", "seed", "level", "BWT", "FWT"]].round(chosen.decimals)
 
 # %% [markdown]
 # A point is one method on one dataset, averaged over seeds.
 
 # %%
 points = report.over_seeds(runs)
-points.pivot(index=["arm", "dataset"], columns="level", values=["BWT", "FWT"]).round(1)
+points.pivot(index=["arm", "dataset"], columns="level", values=["BWT", "FWT"]).round(
+    chosen.decimals
+)
 
 # %% [markdown]
 # Pearson's r over the points at each level, beside the one that the paper prints for its backbone.
@@ -111,6 +113,7 @@ seen = [
 exhibit = report.Exhibit(
     f"BWT against FWT for {stored.title(shown)} in {scenario.upper()}, with Pearson's r. "
     "One point for each method and dataset, averaged over seeds."
+    + chosen.unit_note
     + ("" if shown == paper or printed.empty else f" The paper's figure shows {paper} instead."),
     points[["backbone", "arm", "dataset", "scenario", *report.MEASURE, "BWT", "FWT", "seeds"]],
     figure,

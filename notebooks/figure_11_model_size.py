@@ -28,8 +28,8 @@ overrides = {}  # as given to `jlt-nb run`
 
 # None takes the study's choice, or else the default in the cell that reads the study.
 method = None
-algorithm = None  # kmeans, gmm, spectral, agglomerative or deep
-score = None  # acc, ari or nmi
+algorithm = None  # a clustering such as kmeans, or one of the runs' `measures`
+score = None  # of a clustering: acc, ari or nmi
 
 # %%
 import seaborn as sns
@@ -57,7 +57,7 @@ runs = stored.levels(chosen.algorithm, chosen.score, **wanted).dropna(subset=["B
 runs = report.with_arms(runs, ["family", "dataset"], report.SHARED_PROTOCOL)
 method_title = stored.method_title(chosen.method)
 stored.need(runs, f"CIL runs of decoders under {method_title}")
-runs[["family", "backbone", "parameters", "dataset", "seed", "BWT", "FWT"]].round(1)
+runs[["family", "backbone", "parameters", "dataset", "seed", "BWT", "FWT"]].round(chosen.decimals)
 
 # %% [markdown]
 # A point is one backbone on one dataset, averaged over seeds. It is *shared* if every size of its
@@ -69,7 +69,7 @@ points = report.over_seeds(runs).merge(about)
 points["line"] = points["family"] + points["arm"].str.removeprefix(method_title)
 sizes = points.groupby("line")["backbone"].transform("nunique")
 points["shared"] = points.groupby(["line", "dataset"])["backbone"].transform("nunique") == sizes
-points[["line", "backbone", "dataset", "shared", "BWT", "FWT", "seeds"]].round(1)
+points[["line", "backbone", "dataset", "shared", "BWT", "FWT", "seeds"]].round(chosen.decimals)
 
 # %% [markdown]
 # Average each seed over the shared datasets only, so that size is all that changes along a line.
@@ -83,7 +83,7 @@ stored.need(drawn, "a dataset that all the sizes of a family have")
 size, metrics = ["line", "parameters", "backbone"], ["BWT", "FWT", "BWT + FWT"]
 seeds = drawn.groupby([*size, "seed"])[["BWT", "FWT"]].mean().reset_index()
 seeds["BWT + FWT"] = seeds["BWT"] + seeds["FWT"]
-seeds.round(1)
+seeds.round(chosen.decimals)
 
 # %% [markdown]
 # The mean and the standard deviation over seeds.
@@ -91,7 +91,7 @@ seeds.round(1)
 # %%
 groups = seeds.groupby(size)[metrics]
 lines = groups.mean().join(groups.std().add_suffix("_sd")).assign(seeds=groups.size()).reset_index()
-lines.round(1)
+lines.round(chosen.decimals)
 
 # %% [markdown]
 # Mark the sizes themselves on the axis if they have room, and powers of ten if not.
@@ -122,7 +122,7 @@ figure
 
 # %%
 spans = [
-    f"{line} {' to '.join(map(report.number, own['BWT'].iloc[[0, -1]]))}"
+    f"{line} {' to '.join(report.number(v, chosen.decimals) for v in own['BWT'].iloc[[0, -1]])}"
     for line, own in lines.groupby("line")
     if len(own) > 1
 ]
@@ -137,7 +137,7 @@ gaps = [f"some sizes of {line} on {stored.title(name)}" for line, name in left_o
 exhibit = report.Exhibit(
     f"Transfer in the {report.level_titles(points)['backbone']} against model size, under "
     f"{method_title} in CIL. A family is averaged over the datasets that all of its sizes have. "
-    "Whiskers are the standard deviation over seeds, where there are several.",
+    "Whiskers are the standard deviation over seeds, where there are several." + chosen.unit_note,
     lines,
     figure,
     reading=f"BWT from the smallest size to the largest: {'; '.join(spans) or 'one size only'}.",

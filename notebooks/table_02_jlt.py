@@ -63,15 +63,9 @@ runs[["backbone", "arm", "dataset", "seed", "variant", "score", *metrics]].round
 # Average over seeds. Beside each JLT head goes what it saw. A row is *fair* if it is not told
 # the task and does not get the old tasks' data back, as Joint does.
 
-
 # %%
-def with_what_it_saw(table):
-    saw = [variant and report.saw(variant) for variant in table["variant"]]
-    return table.assign(saw=saw, fair=report.is_fair(table))
-
-
 columns = ["backbone", "arm", "dataset", "variant", "saw", "fair", "score", *metrics]
-ours = with_what_it_saw(report.over_seeds(runs))
+ours = report.over_seeds(runs).assign(fair=report.is_fair)
 ours[[*columns, "seeds"]].round(1)
 
 # %% [markdown]
@@ -86,7 +80,8 @@ theirs["arm"] = theirs["method"]
 theirs["method"] = theirs["arm"].map({entry.title: name for name, entry in METHODS.items()})
 theirs["variant"] = theirs["jlt"].map({"yes": "per_task", "no": ""})
 theirs["score"] = theirs["jlt"].map({"yes": "first_token", "no": "acc"})
-theirs = with_what_it_saw(theirs)
+theirs["saw"] = [variant and report.saw(variant) for variant in theirs["variant"]]
+theirs["fair"] = report.is_fair(theirs)
 theirs[columns]
 
 # %% [markdown]
@@ -171,7 +166,7 @@ panels = [
 
 # %%
 shown = pd.concat([printed, theirs])
-keys = [f"{name} saw {report.saw(name)}" for name in sorted(set(shown["variant"]) - {""})]
+keys = [f"{name} saw {report.saw(name, runs)}" for name in sorted(set(shown["variant"]) - {""})]
 key = f"JLT heads: {'; '.join(keys)}." if keys else ""
 key += "" if shown["fair"].all() else " † Not fair: it has the task's id or the old tasks' data."
 key += " ‡ Scored on the label's first token." if "first_token" in set(shown["score"]) else ""

@@ -52,7 +52,8 @@ stored
 wanted = {"method": chosen.method, "scenario": "cil"}
 shown = chosen.backbone or stored.nearest_to(papers_backbone, **wanted)
 runs = stored.where(backbone=shown, **wanted)
-runs = runs[runs["level"].isin(["classifier", "backbone"]) & (runs["score"] != "first_token")]
+clustered = runs["variant"].map(report.is_clustering).astype(bool)
+runs = runs[clustered | ((runs["level"] == "classifier") & (runs["score"] == "acc"))]
 method_title = stored.method_title(chosen.method)
 subject = f"{method_title} on {stored.title(shown)}"
 stored.need(runs, f"CIL runs of {subject}")

@@ -65,12 +65,14 @@ ours.round(2)
 
 # %% [markdown]
 # The median at each level, beside that of the values which the paper prints. Those are left
-# out unless some of our runs are on its benchmarks.
+# out unless some of our runs are on its benchmarks. At the backbone only clusterings count, as the
+# paper has no other measure.
 
 # %%
 theirs = stored.paper_table(paper, runs)
 both = report.beside(ours, theirs)
-medians = both.groupby(["source", "level"])["correlation"].median()
+papers_kind = (both["level"] != "backbone") | both["variant"].map(report.is_clustering)
+medians = both[papers_kind].groupby(["source", "level"])["correlation"].median()
 medians.unstack().round(2)
 
 # %% [markdown]
@@ -101,11 +103,13 @@ def said(own):
 
 
 reading = f"Median by level. Ours: {said(medians['ours'])}."
+if not papers_kind.all():
+    reading += " The backbone's is over its clusterings alone."
 if len(theirs):
     reading += f" The paper's: {said(medians['paper'])}."
 counts = ours.groupby("backbone", sort=False)["points"].max().rename(stored.title)
 gaps = [f"more points for {name}" for name, n in counts.items() if n < report.MIN_POINTS]
-measured = {variant.partition("_")[0] for variant in ours["variant"]}
+measured = {name.partition("_")[0] for name in filter(report.is_clustering, ours["variant"])}
 gaps += [f"{report.algorithm_title(a)} clustering" for a in CLUSTERINGS if a not in measured]
 
 # %% [markdown]

@@ -64,7 +64,10 @@ recipe
 # %%
 heads = {name: JLT_HEADS[name] for name in JLT_PROTOCOLS}
 protocols = pd.DataFrame(
-    [(name, own.saw, "yes" if own.fair else "no", own.fitted_by) for name, own in heads.items()],
+    [
+        (name, report.saw(name, tuned), "yes" if own.fair else "no", own.fitted_by)
+        for name, own in heads.items()
+    ],
     columns=["Protocol", "Saw", "Fair in CIL", "Fitted by"],
 )
 protocols

@@ -7,6 +7,7 @@ import yaml
 
 from jlt_nb.catalogue import known_kind
 from jlt_nb.identity import folder_for, identity
+from jlt_nb.measures.names import entry, variant_of
 from jlt_nb.settings import Settings
 from jlt_nb.store import Features, Record, Score
 
@@ -20,17 +21,28 @@ STAGES = {
     ("jlt", "per_task", "first_token"): (0, 96, 90),
     ("jlt", "anchored", "acc"): (0, 92, 80),
 }
+FURTHER = (70, 90, 80)  # for each of `measures`. A user's has them, and its noise, times TINY
+TINY = 1e-6
 
 
-def invent(results, noise=0.0, snapshots=False, n_tasks=TASKS, **values):
+def invent(results, noise=0.0, snapshots=False, n_tasks=TASKS, reported=None, **values):
     settings = Settings.of(**{"dataset": "clinc150"} | values)
     rng = np.random.default_rng(int(identity(settings), 16))
     folder = folder_for(results, settings, None)
+    measures = [(measure, stages, 1) for measure, stages in STAGES.items()]
+    for name in settings.measures:
+        measure = ("backbone", variant_of(name), entry(variant_of(name)).score)
+        measures.append((measure, FURTHER, TINY if ":" in name else 1))
+    if "replay" in settings.jlt:
+        measures.append((("jlt", "replay", "acc"), FURTHER, 1))
     folder.write_scores(
         Score(
-            *measure, trained, tested, stages[np.sign(trained - tested) + 1] + noise * rng.normal()
+            *measure,
+            trained,
+            tested,
+            unit * (stages[np.sign(trained - tested) + 1] + noise * rng.normal()),
         )
-        for measure, stages in STAGES.items()
+        for measure, stages, unit in measures
         for trained in range(n_tasks + 1)
         for tested in range(1, n_tasks + 1)
     )
@@ -58,7 +70,9 @@ def invent(results, noise=0.0, snapshots=False, n_tasks=TASKS, **values):
             measures=sorted(settings.asked()),
             data=data,
             model=model,
-            method=[{"kept": {"rows": rows, "bytes": 1500 * rows}} for rows in kept],
+            method=[
+                {"kept": {"rows": rows, "bytes": 1500 * rows}} | (reported or {}) for rows in kept
+            ],
             hardware={"device": "cpu"},
             seconds={"training": 10.0 * len(settings.method) + 2 * settings.seed, "loading": 99.0},
         )
