@@ -128,7 +128,7 @@ def size(count: float) -> str:
 def decimals(score: str, values: Iterable[float]) -> int:
     """One for percentages. In a measure's own unit, enough for three figures of the largest."""
     largest = max((abs(value) for value in values if not math.isnan(value)), default=0)
-    return max(2 - math.floor(math.log10(largest)), 0) if score == OWN_UNIT and largest else 1
+    return max(2 - math.floor(math.log10(largest)), 1) if score == OWN_UNIT and largest else 1
 
 
 def number(value: float, digits: int = 1, deviation: float = math.nan) -> str:

@@ -42,7 +42,7 @@ def draw_matrix(
     frame = pd.DataFrame(values, columns=range(1, tasks + 1))
     span = np.asarray(values if span is None else span)
     ends = (np.nanmin(span), np.nanmax(span)) if score == OWN_UNIT else (0, 100)
-    form = f"z.{max(decimals(score, ends) - 1, 0)}f"
+    form = f"z.{decimals(score, ends) - 1}f"
     longest = max(3, *(len(format(end, form)) for end in ends))
     fits = CELL * longest / 3 * tasks < width
     size = 7 if tasks * longest < 7 * 3 else 6

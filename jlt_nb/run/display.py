@@ -30,7 +30,10 @@ def in_order(scores: pd.DataFrame, reports: Sequence[dict]) -> list[tuple[str, p
     groups = sorted(
         scores.groupby(MEASURE), key=lambda group: ((*LEVELS, "jlt").index(group[0][0]), group[0])
     )
-    return [(measure_title(*m, saw_in_run(m[1], reports)), cells) for m, cells in groups]
+    return [
+        (measure_title(level, variant, score, saw_in_run(variant, reports)), cells)
+        for (level, variant, score), cells in groups
+    ]
 
 
 def _text(value: float, cells: pd.DataFrame) -> str:
