@@ -27,6 +27,7 @@ lab: .venv/ready
 bench: .venv/ready
 	$(BIN)/python benchmarks/speed.py
 	$(BIN)/python benchmarks/release.py
+	$(BIN)/python benchmarks/reading.py
 
 sync: .venv/ready
 	$(BIN)/jupytext --sync notebooks/*.py

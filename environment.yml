@@ -8,6 +8,7 @@ dependencies:
   - pip
   - pytorch-cpu>=2.13,<2.17  # pytorch-gpu for CUDA
   - accelerate>=1.10,<2
+  - chardet>=7.8,<8
   - datasets>=5.0,<6
   - filelock>=3.20,<5
   - huggingface_hub>=1.5,<3
@@ -21,15 +22,17 @@ dependencies:
   - openpyxl>=3.1,<4
   - pandas>=3.0,<4
   - papermill>=2.7,<3
+  - peft>=0.22,<1
   - pooch>=1.9,<2
   - pyarrow>=21
   - pydantic>=2.12,<3
   - pyyaml>=6.0,<7
+  - ruamel.yaml>=0.19,<0.20
   - safetensors>=0.7,<1
   - scikit-learn>=1.8,<2
   - scipy>=1.17,<2
   - seaborn>=0.13.2,<0.14
-  - submitit>=1.5,<2
+  - sentencepiece>=0.2,<0.3
   - threadpoolctl>=3.6,<4
   - tqdm>=4.67,<5
   - transformers>=5.17,<6

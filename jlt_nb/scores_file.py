@@ -24,7 +24,7 @@ class Score(NamedTuple):
     score: str
     trained: int
     tested: int
-    value: float  # percent
+    value: float  # percent, unless `score` is `value`
 
 
 def encoded(scores: Iterable[Score]) -> bytes:

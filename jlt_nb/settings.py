@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, field_serializer, field_validator, 
 from jlt_nb import catalogue
 from jlt_nb.catalogue import BACKBONES, BENCHMARKS, CLUSTERINGS, METHODS, Always, Options, T
 from jlt_nb.errors import UserError, unknown, validated
+from jlt_nb.measures.names import named
 from jlt_nb.values import as_json, parse_yaml
 
 
@@ -157,7 +158,12 @@ class Settings(Options):
             return name
         raise unknown("device", name, ("auto", "cpu", "cuda", "cuda:0", "mps", "spread"))
 
-    @field_validator("clustering", "measures", "jlt", "sources", mode="before")
+    @field_validator("measures", mode="before")
+    @classmethod
+    def _measure_names(cls, given: Any) -> tuple[str, ...]:
+        return tuple(named(given))
+
+    @field_validator("clustering", "jlt", "sources", mode="before")
     @classmethod
     def _list_of_names(cls, value: Any) -> Any:
         """`papermill -p` can pass only text, so `kmeans,gmm` and `[]` are lists too."""

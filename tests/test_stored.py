@@ -156,6 +156,19 @@ def test_correcting_a_measure_recomputes_it_and_trains_nothing(here, monkeypatch
     assert here.run().scores.equals(whole) and stored().equals(whole)
 
 
+def test_editing_a_users_measure_recomputes_it_and_trains_nothing(here, monkeypatch):
+    exec("UNIT = 1\ndef size(train, test): return [UNIT * len(test.labels)] * 2", vars(here.mine))
+    own = {"measures": ["mine:size"]}
+    old = [here.run(seed=seed, **own).scores for seed in (0, 1)][0]
+    here.mine.UNIT = 2
+    forbid_training(monkeypatch)
+    new = here.run(**own).scores
+    assert set(new.query("variant == 'size'")["value"]) == {32}
+    assert new.query("variant != 'size'").equals(old.query("variant != 'size'"))
+    assert here.statuses(seed=[0, 1], **own) == ["finished", "stale"]
+    assert stored(seed=1, variant="size").empty and not stored(seed=1).empty
+
+
 def lines(change):
     return lambda text: "".join(change(text.splitlines(True)))
 

@@ -12,6 +12,7 @@ from jlt_nb.data.stream import Stream
 from jlt_nb.errors import UserError
 from jlt_nb.identity import folder_for, folders_in
 from jlt_nb.locks import Busy, locked
+from jlt_nb.measures.registry import functions
 from jlt_nb.notebooks import available
 from jlt_nb.revisions import Revisions, current
 from jlt_nb.run import ledger
@@ -107,7 +108,7 @@ def _revisions(settings: Settings) -> Revisions:
         from jlt_nb.methods.registry import method_class  # imports torch
 
         method = method_class(settings.method)
-    return current(settings, method, {})
+    return current(settings, method, functions(settings.measures))
 
 
 def injectable(settings: Settings) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import torch
 from jlt_nb.data.stream import Stream, Task
 from jlt_nb.measures.classifier import accuracy
 from jlt_nb.measures.features import feature_scores
-from jlt_nb.measures.jlt import JLT
+from jlt_nb.measures.jlt import JLT, buffer_report
 from jlt_nb.measures.snapshot import Snapshot
 from jlt_nb.methods.base import Method
 from jlt_nb.models.fast.memory import keep_freed_memory, release_freed_memory
@@ -69,7 +69,12 @@ class Experiment:
             self.method.learn(task, list(self.rows["train"][task.index]))
         self.snapshot = Snapshot(self.method.evaluated, self.rows, task.index + 1)
         release_freed_memory()
-        return {"task": task.index + 1, "kept": checkpoint.kept(self.method), **self.method.notes}
+        report = {"task": task.index + 1, "kept": checkpoint.kept(self.method), **self.method.notes}
+        return report | buffer_report(self.snapshot, self._buffer())
+
+    def _buffer(self) -> list[Row]:
+        buffer = getattr(self.method, "buffer", None)
+        return [row for row in buffer if isinstance(row, Row)] if isinstance(buffer, list) else []
 
     def losses(self) -> list[Loss]:
         """The latest task's rows of losses.csv: the mean loss of each group of steps."""
@@ -85,11 +90,13 @@ class Experiment:
             for name, value in accuracy(snapshot, task).items()
         ]
 
-    def feature_scores(self) -> list[Score]:
-        """The probe and the clusterings. On a frozen backbone they are computed once."""
+    def feature_scores(self, measures: dict[str, Any] | None = None) -> list[Score]:
+        """The probe and the backbone's measures. On a frozen backbone they are computed once."""
         snapshot, settings = self.snapshot, self.settings
         scores = self._frozen_scores or list(
-            feature_scores(snapshot.features, snapshot.trained, settings, settings.asked())
+            feature_scores(
+                snapshot.features, snapshot.trained, settings, settings.asked(), measures
+            )
         )
         if snapshot.model.memo is not None:
             self._frozen_scores = scores
@@ -99,9 +106,7 @@ class Experiment:
         if not self.snapshot.trained:
             return []
         release_freed_memory()
-        buffer = getattr(self.method, "buffer", None)
-        stored = [row for row in buffer if isinstance(row, Row)] if isinstance(buffer, list) else []
-        self.jlt.after_task(self.snapshot, stored)
+        self.jlt.after_task(self.snapshot, self._buffer())
         return list(self.jlt.scores(self.snapshot))
 
     def state(self) -> dict[str, Any]:

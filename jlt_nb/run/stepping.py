@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,8 @@ from jlt_nb.data import IN_MEMORY, stream_for
 from jlt_nb.data.stream import Task
 from jlt_nb.errors import UserError, unknown
 from jlt_nb.identity import folder_for
-from jlt_nb.measures.features import feature_scores
+from jlt_nb.measures.features import snapshot_scores
+from jlt_nb.measures.registry import functions
 from jlt_nb.methods.registry import method_class
 from jlt_nb.predictor import Predictor
 from jlt_nb.run import checkpoint
@@ -46,7 +46,7 @@ class Run(RunView):
             settings["dataset"] = IN_MEMORY
         self.settings = Settings.of(**settings)
         self._method = method_class(method if isinstance(method, type) else self.settings.method)
-        self._measures: dict[str, Any] = {}
+        self._measures = functions(settings.get("measures", ()))
         self.stream = stream_for(self.settings, table)
         self.tasks = self.stream.tasks
         folder, made_by = None, revisions.Revisions({}, {})
@@ -96,7 +96,7 @@ class Run(RunView):
         if trained > self._measured:
             with self._guarded():
                 self._measure()
-        return Measurement(self.scores, trained, len(self.tasks))
+        return Measurement(self.scores, trained, len(self.tasks), self.record.method)
 
     def steps(self) -> Iterator[Measurement]:
         """Learn and measure each remaining task."""
@@ -230,14 +230,12 @@ class Run(RunView):
         """Add the missing measures to a finished run, if its stored features are enough."""
         ledger, missing = self._ledger, self._ledger.missing()
         lacking = {name for name in missing if not name.startswith(("probe/", "backbone/"))}
-        try:
-            for trained in range(len(self.tasks) + 1) if missing and not lacking else ():
-                if self._is_measured(trained):
-                    features = partial(self.features, trained)
-                    with ledger.timing("probe_and_clustering"):
-                        ledger.scores += feature_scores(features, trained, self.settings, missing)
-        except UserError:
-            lacking = missing
+        if missing and not lacking:
+            steps = filter(self._is_measured, range(len(self.tasks) + 1))
+            with ledger.timing("probe_and_clustering"):
+                new = snapshot_scores(self.features, steps, self.settings, missing, self._measures)
+            ledger.scores += new or []
+            lacking = missing if new is None else lacking
         if lacking:
             print(
                 f"Training again: {', '.join(sorted(lacking))} needs what was not kept. "
@@ -302,7 +300,7 @@ class Run(RunView):
             with ledger.timing("classifier"):
                 ledger.scores += experiment.classifier_scores()
             with ledger.timing("probe_and_clustering"):
-                ledger.scores += experiment.feature_scores()
+                ledger.scores += experiment.feature_scores(self._measures)
             with ledger.timing("jlt"):
                 ledger.scores += experiment.jlt_scores()
             for split in ("test", "train") if self.settings.keep_snapshots else ():
