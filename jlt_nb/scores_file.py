@@ -109,7 +109,11 @@ def intact(scores: list[Score], record: "Record") -> dict[str, list[Score]]:
         if NAME in record.checksums:
             return record.checksums[name] == checksum(encoded(rows))
         sound = all(math.isfinite(row.value) and abs(row.value) < 100.001 for row in rows)
-        return sound and [row[2:5] for row in rows] == _cells_of_format_1(name, record)
+        # A task with one class has no ARI and no NMI.
+        varied = {row.tested for row in rows if row.score in ("ari", "nmi")}
+        cells = _cells_of_format_1(name, record)
+        cells = [cell for cell in cells if cell[0] not in ("ari", "nmi") or cell[2] in varied]
+        return sound and [row[2:5] for row in rows] == cells
 
     return {name: rows for name, rows in groups.items() if name in names and whole(name, rows)}
 

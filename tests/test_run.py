@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +13,7 @@ from tiny_models import DECODERS, ENCODERS, finished, identical, weights
 from jlt_nb import Method, Run, UserError, load_results
 from jlt_nb.catalogue import CLUSTERINGS, JLT_PROTOCOLS, METHODS
 from jlt_nb.run.experiment import Experiment
+from jlt_nb.scores_file import damage, encoded
 
 ROOT = Path(__file__).parents[1]
 MEASURED = {"probe": True, "clustering": ["kmeans"], "jlt": list(JLT_PROTOCOLS)}
@@ -107,6 +109,8 @@ def test_the_smallest_streams_work(small, architecture, shape):
         **small(architecture, method="er", **MEASURED | {"clustering": CLUSTERINGS} | shape)
     )
     assert run.scores["value"].between(-100, 100).all()
+    as_format_1 = replace(run.record, checksums={})
+    assert damage(encoded(run._ledger.scores), as_format_1) is None
     assert run.transfer()["BWT"].isna().all() == (shape == {"tasks": 1})
     assert "nan" not in run._repr_html_().lower()
     assert run.heat_maps().png(30).startswith(b"\x89PNG")

@@ -23,15 +23,23 @@ RECIPE = Recipe()
 
 
 class Statistics(NamedTuple):
-    """All that a linear discriminant needs, in float64. Row k of `means` is class k."""
+    """All that a linear discriminant needs, in float64.
+
+    `means` has a row for each class of each task, in order. Only in DIL do two share a label.
+    """
 
     means: Tensor  # [classes, width]
     scatter: Tensor  # [width, width]; pooled within classes
     rows: Tensor  # how many went into it
+    labels: Tensor | None = None  # [classes]; None, as in format 1, makes mean k that of label k
+
+    def outputs(self) -> Tensor:
+        return torch.arange(len(self.means)) if self.labels is None else self.labels
 
     def plus(self, later: "Statistics") -> "Statistics":
         means = torch.cat([self.means, later.means])
-        return Statistics(means, self.scatter + later.scatter, self.rows + later.rows)
+        labels = torch.cat([self.outputs(), later.outputs()])
+        return Statistics(means, self.scatter + later.scatter, self.rows + later.rows, labels)
 
     def whiten(self, vectors: Tensor, recipe: Recipe) -> Tensor:
         """Σ⁻¹ v for each row v, with Σ the shrunk covariance."""
@@ -44,14 +52,14 @@ class Statistics(NamedTuple):
         means = self.means - centre  # keeps float32 logits exact enough far from the origin
         weight = self.whiten(means, recipe)
         bias = -(weight * means).sum(dim=1) / 2 - weight @ centre
-        return LinearHead(weight, bias, torch.arange(len(weight)), True)
+        return LinearHead(weight, bias, self.outputs(), True)
 
 
 def statistics_of(features: Tensor, labels: Tensor) -> Statistics:
     features, (classes, index) = features.double(), labels.unique(return_inverse=True)
     means = torch.stack([features[index == k].mean(dim=0) for k in range(len(classes))])
     centred = features - means[index]
-    return Statistics(means, centred.T @ centred, torch.tensor(len(labels)))
+    return Statistics(means, centred.T @ centred, torch.tensor(len(labels)), classes)
 
 
 def carried(
@@ -83,16 +91,17 @@ def carried(
     held_out = missed / (1 - leverage).clamp(min=1e-6)
     noise = (weights * held_out).T @ held_out / weights.sum()
     scatter = linear.T @ old.scatter @ linear + recipe.noise * old.rows * noise
-    return Statistics(means, scatter, old.rows)
+    return old._replace(means=means, scatter=scatter)
 
 
 def typical_rows(
     statistics: Statistics, features: Tensor, labels: Tensor, recipe: Recipe = RECIPE
 ) -> list[int]:
-    """For each class in `labels`, the row nearest its mean by Mahalanobis distance."""
-    offsets = features - statistics.means[labels]
+    """For each class of the latest task, the row nearest its mean by Mahalanobis distance."""
+    classes, index = labels.unique(return_inverse=True)
+    offsets = features - statistics.means[-len(classes) :][index]
     distance = (offsets * statistics.whiten(offsets, recipe)).sum(dim=1)
-    return [int(distance.where(labels == label, torch.inf).argmin()) for label in labels.unique()]
+    return [int(distance.where(labels == label, torch.inf).argmin()) for label in classes]
 
 
 def _sphere(matrix: Tensor) -> Tensor:

@@ -22,14 +22,25 @@ NEIGHBOURS = 10
 def clustering(
     test: Features, algorithm: str, *, til: bool, gmm_dims: int | None, cap: int | None
 ) -> list[dict[str, float]]:
-    """Each task's ACC, ARI and NMI. All tasks are clustered together; in TIL, each on its own."""
+    """Each task's ACC, ARI and NMI. All tasks are clustered together; in TIL, each on its own.
+
+    In DIL a label has a cluster for each task that it is in, and a row may fall in any of them.
+    """
     groups = [test.where(test.tasks == task) for task in np.unique(test.tasks)] if til else [test]
     scores = []
     for group in groups:
-        rows = group.where(sampled(group.labels, cap))
-        found = clusters(rows.values, len(np.unique(rows.labels)), algorithm, gmm_dims)
+        rows = group.where(sampled(_classes(group.labels, group.tasks)[1], cap))
+        found = clusters(
+            rows.values, len(_classes(rows.labels, rows.tasks)[0]), algorithm, gmm_dims
+        )
         scores += cluster_scores(rows.labels, found, rows.tasks)
     return scores
+
+
+def _classes(labels: np.ndarray, tasks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The label of each class of each task, and which of those classes each row is in."""
+    pairs, index = np.unique(np.stack([labels, tasks], axis=1), axis=0, return_inverse=True)
+    return pairs[:, 0], index
 
 
 def sampled(labels: np.ndarray, cap: int | None) -> np.ndarray:
@@ -83,10 +94,14 @@ def cluster_scores(
     labels: np.ndarray, found: np.ndarray, tasks: np.ndarray
 ) -> list[dict[str, float]]:
     """Match clusters to classes once, on all rows. Then score each task's rows, in percent."""
-    classes, found = np.unique(labels), np.unique(found, return_inverse=True)[1]
-    class_at, cluster_at = linear_sum_assignment(contingency_matrix(labels, found), maximize=True)
+    classes, found = _classes(labels, tasks)[0], np.unique(found, return_inverse=True)[1]
+    # A cluster matched to a class gets right all of its rows with that label, from any task.
+    right = contingency_matrix(labels, found)[np.unique(classes, return_inverse=True)[1]]
+    class_at, cluster_at = linear_sum_assignment(right, maximize=True)
     matched = np.full(found.max() + 1, -1)
     matched[cluster_at] = classes[class_at]
+    if len(classes) > len(np.unique(labels)):  # the clusters of one label count as one
+        found, matched = np.unique(matched[found], return_inverse=True)[::-1]
     scores = []
     for task in np.unique(tasks):
         true, ids = labels[tasks == task], found[tasks == task]
