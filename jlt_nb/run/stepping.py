@@ -273,7 +273,7 @@ class Run(RunView):
     def _check_checkpoint(self, saved: checkpoint.Checkpoint, finished: bool) -> None:
         """Refuse one that is not this run's. A finished run needs only its last model and heads."""
         stamp, measures = self._ledger.stamp(), set(saved.value("measures"))
-        unstamped = {"identity": "" if self.record.identity else stamp["identity"], "revisions": {}}
+        unstamped: Any = {"identity": "" if self.record.identity else stamp["identity"], "revisions": {}}
         theirs = saved.value("run") if "run" in saved.parts else unstamped
         if theirs["identity"] != stamp["identity"]:
             raise UserError("The checkpoint is another run's.")
