@@ -4,12 +4,15 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+import torch
 import transformers
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import nn
 
 from jlt_nb.errors import UserError
+from jlt_nb.models.adapters import merged
+from jlt_nb.models.checks import close, ordinary_ids, passes, settled, trying
 from jlt_nb.models.forms import FORMS, DecoderForm
 from jlt_nb.models.generation import generate
 from jlt_nb.models.heads import LinearHead, TaskHeads
@@ -17,6 +20,7 @@ from jlt_nb.models.loading import load_network, quietly
 from jlt_nb.models.model import Model
 
 FORMAT = 1
+TRIED_ROWS, TOLERANCE = 8, 1e-3  # when a saved backbone is compared with the one in memory
 
 
 class Predictor:
@@ -59,14 +63,42 @@ class Predictor:
         return [names.get(tuple(ids)) or form.decode(ids) for ids in written]
 
     def save(self, folder: str | Path) -> None:
-        """Write the backbone, the tokenizer and the head into a new or empty folder."""
+        """Write the backbone, the tokenizer and the head into a new or empty folder.
+
+        peft's adapters are merged into the weights. What would not load as it is, is refused.
+        """
         folder, model, form = Path(folder), self._model, self._model.form
         if not isinstance(model.head, LinearHead) or type(form).__name__ not in FORMS:
             raise UserError("Only a linear head on one of the built-in input forms can be saved.")
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise UserError(f"{folder} is in use. Save to a new or empty folder.")
+        try:
+            with trying(f"This predictor cannot be saved in {folder}."):
+                self._write(folder)
+                self._compare(folder)
+        except UserError:
+            for file in folder.glob("*"):
+                if file.is_file():
+                    file.unlink()
+            raise
+
+    def _compare(self, folder: Path) -> None:
+        model, form = self._model.exact(), self._model.form
+        labels = range(0, len(form.labels), -(-len(form.labels) // TRIED_ROWS))
+        rows = [form.row("a " * i + form.labels[label], label) for i, label in enumerate(labels)]
+        rows.append(form.row("one more row, for a stream of one class", 0))
+        own = model.encode(rows).states
+        if not passes(lambda: close(self.load(folder)._model.encode(rows).states, own, TOLERANCE)):
+            raise UserError(
+                "This predictor cannot be saved: it would load with other predictions, because "
+                f"of {_addition(model)}. Only the pretrained architecture, and peft "
+                "adapters that can be merged into it, are saved."
+            )
+
+    def _write(self, folder: Path) -> None:
+        model, form = self._model, self._model.form
         with quietly():
-            model.backbone.save_pretrained(folder)
+            merged(model.backbone).save_pretrained(folder)
             form.tokenizer.save_pretrained(folder)
         head = {key: value.cpu().contiguous() for key, value in model.head.state_dict().items()}
         save_file(head, folder / "head.safetensors")
@@ -90,10 +122,25 @@ class Predictor:
                 tokenizer = transformers.AutoTokenizer.from_pretrained(
                     folder, trust_remote_code=False
                 )
-            backbone = load_network(transformers.AutoModel, folder)
+            backbone, lacking = load_network(transformers.AutoModel, folder)
+            if lacking or not ordinary_ids(tokenizer, 1):
+                raise ValueError(f"it lacks {lacking[0] if lacking else 'its tokenizer'}")
             form = FORMS[about["form"]](tokenizer, *about["arguments"])
         except (OSError, ValueError, KeyError, SafetensorError) as error:
             raise UserError(f"{folder} does not hold a saved predictor: {error}") from None
-        model = Model(backbone, head, form, til=about["til"]).eval()
+        model = settled(Model(backbone, head, form, til=about["til"]).eval())
         model.seen.fill_(about["seen"])
         return cls(model, about["classes"])
+
+
+def _addition(model: Model) -> str:
+    """The first part that the pretrained architecture does not have."""
+    if type(model) is not Model:
+        return f"its class, {type(model).__name__}"
+    with torch.device("meta"), quietly():
+        plain = transformers.AutoModel.from_config(model.backbone.config, trust_remote_code=False)
+    usual = dict(plain.named_modules())
+    for name, part in merged(model.backbone).named_modules():
+        if not isinstance(part, type(usual.get(name))):
+            return f"the {type(part).__name__} at backbone.{name}"
+    return "a hook, a prompt or some other change that the method made to the backbone"

@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from tiny_models import DECODERS, ENCODERS, finished, weights
+from tiny_models import DECODERS, ENCODERS, assert_reloads, finished, weights
 
 from jlt_nb import Method, Predictor, Run, UserError
 from jlt_nb.catalogue import JLT_PROTOCOLS, METHODS
@@ -70,6 +70,20 @@ def test_a_gpu_runs_predictor_reloads_on_the_cpu(small, tmp_path, architecture, 
     texts = [row.text for task in run.tasks for row in task.test]
     run.predictor(jlt).save(tmp_path)
     assert Predictor.load(tmp_path).predict(texts) == run.predictor(jlt).predict(texts)
+
+
+@pytest.mark.parametrize("device", ["cuda", "spread"])
+@pytest.mark.parametrize(("architecture", "method"), [("bert", "clser"), ("gemma2", "l2kd")])
+def test_lora_on_a_gpu_gives_a_predictor_for_the_cpu(small, tmp_path, device, architecture, method):
+    settings = small(architecture, device=device, method=method, lora={"r": 2}, **MEASURED)
+    assert_reloads(finished(**settings, gradient_checkpointing=True), tmp_path)
+
+
+def test_a_row_past_the_last_position_is_refused_and_the_gpu_still_works(small, tiny):
+    settings = small(backbone=tiny("roberta", max_position_embeddings=130), device="cuda")
+    with pytest.raises(UserError, match="at most 128 tokens"):
+        finished(**settings, max_length=130)
+    assert finished(**settings, max_length=128).record.status == "finished"
 
 
 def test_really_running_out_of_memory_names_the_settings_to_change(small):

@@ -1,16 +1,47 @@
 """Tiny random models, and small helpers for comparing them."""
 
+import shutil
 from functools import cache
 
 import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
 
-from jlt_nb import Run, load_stream
+from jlt_nb import Predictor, Run, load_stream
 
 ENCODERS = ("bert", "roberta")
 DECODERS = ("gpt_neox", "llama", "qwen2", "qwen3")
 SPECIAL = ["<s>", "<pad>", "</s>"]
+GROUPED = {"num_key_value_heads": 1, "head_dim": 16}
+# What each architecture needs to be tiny, and to show what sets it apart.
+OWN = dict.fromkeys(("llama", "qwen2", "qwen3", "mistral"), GROUPED) | {
+    "albert": {"embedding_size": 16},
+    "convbert": {"embedding_size": 32},
+    "distilbert": {"hidden_dim": 64},
+    "modernbert": {"local_attention": 8, "cls_token_id": 0, "sep_token_id": 2},
+    "modernbert-decoder": {"cls_token_id": 0, "sep_token_id": 2, "pad_token_id": 1},
+    "xlnet": {"d_head": 16, "d_inner": 64, "max_position_embeddings": ...},
+    "opt": {"word_embed_proj_dim": 16, "ffn_dim": 64, "do_layer_norm_before": False},
+    "gemma2": GROUPED | {"final_logit_softcapping": 1.0, "sliding_window": 8},
+    "gemma3_text": GROUPED | {"sliding_window": 8},
+    "granite": {"logits_scaling": 8.0, "embedding_multiplier": 12.0},
+    "mixtral": GROUPED | {"num_local_experts": 3},
+    "mamba": {"state_size": 4},
+    "qwen3_5_text": GROUPED
+    | {
+        "layer_types": ["linear_attention", "full_attention"],
+        "linear_key_head_dim": 8,
+        "linear_value_head_dim": 8,
+        "linear_num_key_heads": 2,
+        "linear_num_value_heads": 2,
+    },
+}
+VISION = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
+WITH_VISION = {
+    "gemma3": VISION | {"num_hidden_layers": 1, "image_size": 28, "patch_size": 14},
+    "qwen3_5": {"hidden_size": 16, "intermediate_size": 16, "num_heads": 2, "depth": 1},
+}
 
 
 @cache
@@ -30,8 +61,9 @@ def _vocabulary():
 
 
 def save_tiny(folder, architecture, dtype="float32", **changes):
-    """Decoders have no pad token. GPT-NeoX's vocabulary is padded, and the other three are tied."""
-    core, encoder = Tokenizer.from_str(_vocabulary()), architecture in ENCODERS
+    """Decoders have no pad token. GPT-NeoX's vocabulary is padded, and the others are tied."""
+    core = Tokenizer.from_str(_vocabulary())
+    encoder = architecture in MODEL_FOR_MASKED_LM_MAPPING_NAMES
     if encoder or architecture == "llama":
         core.post_processor = processors.TemplateProcessing(
             single="<s> $A </s>" if encoder else "<s> $A", special_tokens=[("<s>", 0), ("</s>", 2)]
@@ -55,11 +87,14 @@ def save_tiny(folder, architecture, dtype="float32", **changes):
         "initializer_range": 0.1,
         "tie_word_embeddings": architecture != "gpt_neox",
     }
-    if architecture in DECODERS[1:]:
-        values |= {"num_key_value_heads": 1, "head_dim": 16}
+    values |= OWN.get(architecture, OWN.get(f"{architecture}_text", {})) | changes
+    values = {key: value for key, value in values.items() if value is not ...}
+    if architecture in WITH_VISION:
+        values = {"text_config": values, "vision_config": WITH_VISION[architecture]}
     torch.manual_seed(0)
     auto = transformers.AutoModelForMaskedLM if encoder else transformers.AutoModelForCausalLM
-    model = auto.from_config(transformers.AutoConfig.for_model(architecture, **values | changes))
+    auto = transformers.AutoModelForImageTextToText if architecture in WITH_VISION else auto
+    model = auto.from_config(transformers.AutoConfig.for_model(architecture, **values))
     model.to(getattr(torch, dtype)).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
 
@@ -82,3 +117,32 @@ def plain_logits(model, row):
     """One row's logits at its target positions, straight from the backbone and the head."""
     hidden = model.backbone(input_ids=torch.tensor([row.ids])).last_hidden_state[0]
     return model.head(hidden[row.start : row.start + len(row.targets)])
+
+
+def assert_resumes(results, capsys, after=1, **settings):
+    """Finish a run, and a copy of its folder as it was after some tasks. Returns the second."""
+    whole = Run(**settings, results=results / "whole")
+    for number, _ in enumerate(whole.steps(), 1):
+        if number == after:
+            shutil.copytree(results / "whole", results / "copy")
+    again = finished(**settings, results=results / "copy")
+    assert f"Resuming after task {after}" in capsys.readouterr().out
+    assert whole.scores.equals(again.scores)
+    assert identical(weights(trained(whole)), weights(trained(again)))
+    return again
+
+
+def trained(run):
+    return run._experiment.method.evaluated
+
+
+def assert_reloads(run, folder, jlt=None):
+    """The saved predictor has the same features and predictions."""
+    texts = [row.text for task in run.tasks for row in task.test[:1]]
+    predictor = run.predictor(jlt)
+    predictor.save(folder)
+    loaded = Predictor.load(folder)
+    assert loaded.predict(texts) == predictor.predict(texts)
+    rows = run._experiment.rows["test"][0]
+    states = (model.encode(rows).states for model in (loaded._model, trained(run)))
+    torch.testing.assert_close(*states, atol=1e-3, rtol=1e-3)

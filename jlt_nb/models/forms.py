@@ -1,5 +1,6 @@
 """Input forms: how a text and its label become token ids and targets."""
 
+import bisect
 import random
 from collections.abc import Sequence
 from functools import cached_property
@@ -94,15 +95,22 @@ class Form:
         return 0
 
     def _shortened(self, body: str, by: int) -> str:
-        spans = self.tokenizer(
+        encoded = self.tokenizer(
             body,
             add_special_tokens=False,
             split_special_tokens=True,
             return_offsets_mapping=True,
             verbose=False,
-        )["offset_mapping"]
+        )
         # The text keeps at least one token for as long as it has two.
-        end = spans[max(len(spans) - by, 1) - 1][1] if len(spans) > 1 else 0
+        count = len(encoded["input_ids"])
+        kept = max(count - by, 1)
+        if count < 2:
+            end = 0
+        elif "offset_mapping" in encoded:
+            end = encoded["offset_mapping"][kept - 1][1]
+        else:  # a tokenizer written in Python
+            end = bisect.bisect(range(1, len(body)), kept, key=lambda n: len(self.tokens(body[:n])))
         return body[: min(end, len(body) - 1)]
 
 

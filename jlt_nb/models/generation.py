@@ -1,15 +1,20 @@
 """Continuing prompts. A checkpoint's own generation defaults are never read."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 
 import torch
 from torch import Tensor, nn
 
+from jlt_nb.models.checks import close, ordinary_ids, passes
+from jlt_nb.models.forms import Row
 from jlt_nb.models.heads import LinearHead
 from jlt_nb.models.model import Model
 
 PROMPTS_PER_PASS = 64
+
+# Yields each prompt's last state, and is sent each prompt's next token.
+Steps = Generator[Tensor, Tensor, None]
 
 
 def generate(
@@ -29,31 +34,16 @@ def generate(
     """
     eos = model.form.tokenizer.eos_token_id
     results: list[list[int]] = [[] for _ in prompts]
-    device = model.embeddings.weight.device
-    # transformers renamed this argument during version 5.
-    renamed = "cache" in inspect.signature(model.backbone.forward).parameters
-    cache_name = "cache" if renamed else "past_key_values"
     with model.inference():
+        if model.caches is None:
+            model.caches = passes(lambda: _cache_agrees(model.exact()))
         for start in range(0, len(prompts), PROMPTS_PER_PASS):
-            batch = prompts[start : start + PROMPTS_PER_PASS]
-            longest = max(map(len, batch))
-            ids = torch.tensor([[eos] * (longest - len(p)) + list(p) for p in batch], device=device)
-            real = torch.tensor([[0] * (longest - len(p)) + [1] * len(p) for p in batch]).to(device)
-            going = torch.arange(len(batch))
-            cache = None
+            part = slice(start, start + PROMPTS_PER_PASS)
+            batch, own_shift = prompts[part], None if shift is None else shift[part]
+            steps = (_cached if model.caches else _afresh)(model, batch, own_shift)
+            going, latest = torch.arange(len(batch)), None
             for _ in range(max_new):
-                embeddings = model.embeddings(ids)
-                if shift is not None:
-                    embeddings = embeddings + shift[start : start + len(batch), None].to(device)
-                with model.precision():
-                    output = model.backbone(
-                        inputs_embeds=embeddings,
-                        attention_mask=real,
-                        position_ids=(real.cumsum(dim=1) - 1).clamp(min=0)[:, -ids.shape[1] :],
-                        use_cache=True,
-                        **{cache_name: cache},
-                    )
-                states = output.last_hidden_state[going, -1].float().to(model.device)
+                states = (next(steps) if latest is None else steps.send(latest))[going]
                 tasks = torch.full((len(going),), task, device=model.device)
                 tokens = _pick(model.logits(states, tasks, head), top_k, top_p)
                 tokens = (head.outputs[tokens] if isinstance(head, LinearHead) else tokens).cpu()
@@ -62,10 +52,48 @@ def generate(
                     break
                 for index, token in zip(going.tolist(), tokens.tolist(), strict=True):
                     results[start + index].append(token)
-                ids = torch.full((len(batch), 1), eos, device=device)
-                ids[going, 0] = tokens.to(device)
-                real, cache = nn.functional.pad(real, (0, 1), value=1), output[cache_name]
+                latest = torch.full((len(batch),), eos).index_copy_(0, going, tokens)
     return results
+
+
+def _cached(model: Model, prompts: Sequence[Sequence[int]], shift: Tensor | None) -> Steps:
+    """Padded on the left, and each step computes only the new token."""
+    eos, device = model.form.tokenizer.eos_token_id, model.embeddings.weight.device
+    # transformers renamed this argument during version 5.
+    renamed = "cache" in inspect.signature(model.backbone.forward).parameters
+    cache_name, cache = "cache" if renamed else "past_key_values", None
+    longest = max(map(len, prompts))
+    ids = torch.tensor([[eos] * (longest - len(p)) + list(p) for p in prompts])
+    real = torch.tensor([[0] * (longest - len(p)) + [1] * len(p) for p in prompts]).to(device)
+    while True:
+        embeddings = model.embeddings(ids.to(device))
+        with model.precision():
+            output = model.backbone(
+                inputs_embeds=embeddings
+                if shift is None
+                else embeddings + shift[:, None].to(device),
+                attention_mask=real,
+                position_ids=(real.cumsum(dim=1) - 1).clamp(min=0)[:, -ids.shape[1] :],
+                use_cache=True,
+                **{cache_name: cache},
+            )
+        ids = (yield output.last_hidden_state[:, -1].float().to(model.device))[:, None]
+        real, cache = nn.functional.pad(real, (0, 1), value=1), output[cache_name]
+
+
+def _afresh(model: Model, prompts: Sequence[Sequence[int]], shift: Tensor | None) -> Steps:
+    """Each step computes whole rows, as training does."""
+    while True:
+        rows = [Row(tuple(ids), len(ids) - 1, (0,), 0, -1, "") for ids in prompts]
+        tokens = yield model.states(rows, shift)
+        prompts = [(*ids, token) for ids, token in zip(prompts, tokens.tolist(), strict=True)]
+
+
+def _cache_agrees(model: Model) -> bool:
+    ids = ordinary_ids(model.form.tokenizer, 10)
+    ways = (way(model, [ids[:6], ids[6:8]], None) for way in (_cached, _afresh))
+    cached, afresh = (torch.cat([next(way), way.send(torch.tensor(ids[8:]))]) for way in ways)
+    return close(cached, afresh)
 
 
 def _pick(logits: Tensor, top_k: int, top_p: float) -> Tensor:

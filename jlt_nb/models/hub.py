@@ -46,10 +46,12 @@ def reaching(backbone: str) -> Iterator[None]:
         yield
     except UserError:
         raise
-    except (OSError, ValueError, SafetensorError) as error:
+    except (OSError, ValueError, TypeError, ImportError, SafetensorError) as error:
         where, reason = location(backbone), str(error).strip().partition("\n")[0][:200]
         if "trust_remote_code" in str(error) or "custom code" in reason:
             advice = "It needs code from its repository, which jlt_nb never runs."
+        elif isinstance(error, ImportError):
+            advice = "It needs a package that is not installed."
         elif Path(where).is_dir() or "safetensors" in reason:
             advice = "It needs config.json, a tokenizer, and whole weights as safetensors."
         elif "gated" in str(error).lower():
@@ -57,6 +59,6 @@ def reaching(backbone: str) -> Iterator[None]:
         else:
             advice = (
                 "Check the name and the network. For a gated or private model, run `hf auth login`."
-                " Offline, give the path of a folder that holds the model."
+                " Offline, set HF_HUB_OFFLINE=1 for a cached model, or give the path of its folder."
             )
         raise UserError(f"Cannot load the model {where}. {advice} ({reason})") from None

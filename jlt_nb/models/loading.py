@@ -1,6 +1,8 @@
 """From a backbone's name to a `Model`. Only safetensors are read, and no remote code is run."""
 
+import copy
 import os
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +17,7 @@ from transformers.models.auto import modeling_auto
 from jlt_nb.catalogue import Kind, known_kind
 from jlt_nb.data.stream import Stream
 from jlt_nb.errors import UserError
+from jlt_nb.models import adapters, checks
 from jlt_nb.models.fast.linear import speed_up
 from jlt_nb.models.forms import Form
 from jlt_nb.models.gpus import installed_gpus, visible_gpus
@@ -23,6 +26,9 @@ from jlt_nb.models.hub import location, reaching, revision
 from jlt_nb.models.model import Model
 from jlt_nb.settings import Settings
 from jlt_nb.training import seeded
+
+SAMPLED_TEXTS = 20
+TRIED_TOKENS = 1024  # a longer row is tried only if the stream may have one
 
 
 def pick_device(name: str) -> torch.device:
@@ -67,17 +73,24 @@ def quietly() -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-def load_network(auto: Any, where: Any, **options: Any) -> Any:
-    """Float32 weights from safetensors, with none of the code that transformers can fetch.
+def load_network(auto: Any, where: Any, **options: Any) -> tuple[Any, list[str]]:
+    """Float32 weights from safetensors, and the names of those that the files lack.
 
-    Compiled kernels are such code. They come by default on CUDA, when config.json names one, and
-    when certain architectures are built or run. The variable outlives loading for the last case.
+    None of the code that transformers can fetch is run. Compiled kernels are such code. They come
+    by default on CUDA, when config.json names one, and when certain architectures are built or
+    run. The variable outlives loading for the last case.
     """
     os.environ["USE_HUB_KERNELS"] = "NO"
     refusal = FileNotFoundError("jlt_nb runs no kernel from the Hub")
-    fetcher = "transformers.integrations.hub_kernels.get_kernel"
-    with quietly(), patch(fetcher, side_effect=refusal, create=True):
-        return auto.from_pretrained(
+    with (
+        quietly(),
+        seeded(0),  # what it draws depends on the device
+        patch("transformers.integrations.hub_kernels.get_kernel", side_effect=refusal, create=True),
+        # For pickled weights it would take a conversion from a pull request, or ask for one.
+        patch.dict(os.environ, DISABLE_SAFETENSORS_CONVERSION="1"),
+        patch("torch.load", side_effect=OSError("some weights are not safetensors")),
+    ):
+        network, report = auto.from_pretrained(
             where,
             dtype=torch.float32,
             use_safetensors=True,
@@ -85,8 +98,12 @@ def load_network(auto: Any, where: Any, **options: Any) -> Any:
             use_kernels=False,
             attn_implementation=None,
             experts_implementation=None,
+            output_loading_info=True,
             **options,
         )
+    if getattr(network, "pooler", None) is not None:
+        network.pooler = None
+    return network, sorted(key for key in report["missing_keys"] if "pooler" not in key)
 
 
 class Pretrained:
@@ -95,17 +112,27 @@ class Pretrained:
     def __init__(self, settings: Settings, stream: Stream) -> None:
         self.settings, self.stream = settings, stream
         self.device = pick_device(settings.device)
-        self.config = self._load(transformers.AutoConfig)
-        self.kind = self._kind()
+        name, config = settings.backbone, self._load(transformers.AutoConfig)
+        self.config = config.get_text_config()
+        self.kind = self._declared_kind(config)
         settings.check_kind(self.kind)
         self.tokenizer = self._load(transformers.AutoTokenizer)
-        limit = min(
-            getattr(self.config, "max_position_embeddings", None) or 10**9,
-            self.tokenizer.model_max_length,
-        )
-        if settings.max_length > limit:
-            raise UserError(f"{settings.backbone} reads at most {limit} tokens. Lower max_length.")
-        self.about: dict[str, Any] = {"id": location(settings.backbone), "kind": self.kind}
+        texts = [row.text for task in stream.tasks for row in task.train]
+        checks.check_vocabulary(name, self.tokenizer, texts[:: -(-len(texts) // SAMPLED_TEXTS)])
+        with checks.trying(f"{name}, a {config.model_type} model, cannot be run on plain text."):
+            network = self._tried(max(map(len, texts)))
+            ids = checks.ordinary_ids(self.tokenizer, 4)
+            self.width: int = checks.own_states(network.base_model, ids).shape[-1]
+            decoder = self.kind == "decoder"
+            self._finish = checks.own_finish(name, network, self.tokenizer) if decoder else None
+        self._unused = [network]
+        self._shared: dict[int, Any] = {}  # under LoRA, by the number of added tokens
+        self.about: dict[str, Any] = {
+            "id": location(name),
+            "kind": self.kind,
+            "parameters": network.num_parameters(),
+            "revision": revision(name),
+        }
 
     def form(self, kind: type[Form]) -> Form:
         stream = self.stream
@@ -127,55 +154,94 @@ class Pretrained:
 
     def model(self, form: Form) -> Model:
         """The pretrained weights, in float32, with the head that `form` calls for."""
-        spread = self.settings.device == "spread"
-        auto = (
-            transformers.AutoModelForCausalLM if self.kind == "decoder" else transformers.AutoModel
-        )
-        name, device_map = self.settings.backbone, "balanced" if spread else None
-        with reaching(name), seeded(0):  # what it draws depends on the device
-            network, report = load_network(
-                auto, location(name), output_loading_info=True, device_map=device_map
-            )
-        if lacking := sorted(key for key in report["missing_keys"] if "pooler" not in key):
-            raise UserError(f"{self.settings.backbone} lacks weights, such as {lacking[0]}.")
-        if not spread:
-            network.to(self.device)
-        if getattr(network, "pooler", None) is not None:
-            network.pooler = None
-        self.about |= {
-            "parameters": network.num_parameters(),
-            "revision": revision(self.settings.backbone),
-        }
-        if self.settings.gradient_checkpointing:
-            # transformers renamed this method during version 5.
-            renamed = getattr(network, "activation_checkpointing_enable", None)
-            (renamed or network.gradient_checkpointing_enable)()
-        if form.added_tokens:
-            _add_tokens(network, form)
-        speed_up(network)
-        if not form.writes_labels:
-            return self.around(network.base_model, self.task_heads(), form)
-        head = network.get_output_embeddings()
-        if self.settings.jlt_in_training:  # a tied head would drag the embeddings along
-            head.weight = nn.Parameter(head.weight.detach().clone())
+        lora = self.settings.lora
+        network = self._shared.get(form.added_tokens) or self._prepared(form)
+        if lora:
+            if form.added_tokens not in self._shared:
+                adapters.share(network)
+                self._shared[form.added_tokens] = network
+            network = copy.deepcopy(network)
+        head = network.get_output_embeddings() if form.writes_labels else self.task_heads()
+        if form.writes_labels and (lora or self.settings.jlt_in_training):
+            for name, weight in list(head.named_parameters()):  # or it would drag the embeddings
+                setattr(head, name, nn.Parameter(weight.detach().clone()))
+        if lora:
+            added = range(len(form.tokenizer), len(form.tokenizer) + form.added_tokens)
+            self.about["lora_targets"] = adapters.adapt(network.base_model, lora, added)
         return self.around(network.base_model, head, form)
 
     def task_heads(self) -> TaskHeads:
         sizes = [len(task.classes) for task in self.stream.tasks]
-        return TaskHeads(self.config.hidden_size, sizes).to(self.device)
+        return TaskHeads(self.width, sizes).to(self.device)
 
     def around(self, backbone: nn.Module, head: nn.Module, form: Form) -> Model:
         til, autocast = self.settings.scenario == "til", self.settings.dtype == "bfloat16"
-        return Model(backbone, head, form, til=til, autocast=autocast).eval()
+        model = Model(backbone, head, form, til=til, autocast=autocast).eval()
+        model.finish = self._finish if form.writes_labels else None
+        model.adapter_dropout = bool(self.settings.lora and self.settings.lora.dropout)
+        return checks.settled(model)
 
     def _load(self, auto: Any) -> Any:
         name = self.settings.backbone
         with reaching(name), quietly():
             return auto.from_pretrained(location(name), trust_remote_code=False)
 
-    def _kind(self) -> Kind:
-        name, model_type = self.settings.backbone, self.config.model_type
-        if not getattr(self.config, "is_encoder_decoder", False):
+    def _network(self) -> tuple[Any, list[str]]:
+        name, decoder = self.settings.backbone, self.kind == "decoder"
+        auto = transformers.AutoModelForCausalLM if decoder else transformers.AutoModel
+        device_map = "balanced" if self.settings.device == "spread" else None
+        with reaching(name):
+            return load_network(auto, location(name), device_map=device_map)
+
+    def _placed(self, network: Any) -> Any:
+        return network if self.settings.device == "spread" else network.to(self.device)
+
+    def _tried(self, longest_text: int) -> Any:
+        """The network, once it has shown what kind it is and that it reads the longest row."""
+        name, wanted, tokenizer = self.settings.backbone, self.settings.max_length, self.tokenizer
+        network, lacking = self._network()
+        if tokenizer.vocab_size > len(network.get_input_embeddings().weight):
+            raise UserError(f"The tokenizer of {name} has more tokens than its model has.")
+        stated = getattr(self.config, "max_position_embeddings", None), tokenizer.model_max_length
+        limit = min((n for n in stated if n and n > 0), default=wanted)
+        if 2 * wanted < limit:  # else on the CPU, as a position out of range disables a GPU
+            self._placed(network)
+        look_ahead = checks.look_ahead(network.base_model, tokenizer)
+        if self.kind == "decoder" and look_ahead > checks.LEAK:
+            self.kind = "encoder"
+            self.settings.check_kind(self.kind)
+            warnings.warn(f"{name} reads ahead, so it is used as an encoder.", stacklevel=2)
+            del network
+            return self._tried(longest_text)
+        if lacking:
+            raise UserError(f"{name} lacks weights, such as {lacking[0]}.")
+        if self.kind == "encoder" and look_ahead < 1e-6:
+            raise UserError(
+                f"{name} is a causal encoder: the first token's state, which is the feature, "
+                "would not depend on the text. Look for is_decoder in its config.json."
+            )
+        length = min(wanted, limit, max(TRIED_TOKENS, longest_text))
+        if (passing := checks.longest_row(network.base_model, tokenizer, length)) < length:
+            limit = passing
+        if wanted > limit:
+            raise UserError(f"{name} reads at most {limit} tokens. Lower max_length.")
+        return self._placed(network)
+
+    def _prepared(self, form: Form) -> Any:
+        network = self._unused.pop() if self._unused else self._placed(self._network()[0])
+        if self.settings.gradient_checkpointing:
+            # transformers renamed this method during version 5.
+            renamed = getattr(network, "activation_checkpointing_enable", None)
+            with checks.trying(f"{self.settings.backbone} has no gradient_checkpointing."):
+                (renamed or network.gradient_checkpointing_enable)()
+        if form.added_tokens:
+            _add_tokens(network, form)
+        speed_up(network)
+        return network
+
+    def _declared_kind(self, config: Any) -> Kind:
+        name, model_type = self.settings.backbone, config.model_type
+        if not getattr(config, "is_encoder_decoder", False):
             if kind := known_kind(name):
                 return kind
             if model_type in modeling_auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES:

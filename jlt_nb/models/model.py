@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple, Self
 
@@ -49,11 +49,17 @@ class Model(nn.Module):
         self.backbone, self.head, self.form = backbone, head, form
         self.til, self.autocast = til, autocast
         self.memo: dict[tuple[Row, ...], Encoded] | None = None
+        # What loading finds out by trying the backbone.
+        self.width: int = backbone.config.get_text_config().hidden_size  # of a state
+        self.finish: Callable[[Tensor], Tensor] | None = None  # its cap or scale on the logits
+        self.batches = True  # or padding, packing or pruning would change a row's states
+        self.caches: bool | None = None  # in generation; tried when first needed
+        self.adapter_dropout = False
         class_tasks = torch.tensor(form.class_tasks)
         class_mask = class_tasks == torch.arange(int(class_tasks.max()) + 1)[:, None]
         output_mask = class_mask
         if form.writes_labels:
-            size = backbone.get_input_embeddings().num_embeddings
+            size = getattr(head, "out_features", len(self.embeddings.weight))
             output_mask = torch.zeros(len(class_mask), size, dtype=torch.bool)
             for task, targets in zip(form.class_tasks, form.targets, strict=True):
                 output_mask[task, list(targets)] = True
@@ -72,7 +78,8 @@ class Model(nn.Module):
 
     @property
     def packs(self) -> bool:
-        return can_pack(self.backbone.config, self.device) and not self.form.mean_pooled
+        plain = self.form.mean_pooled or self.adapter_dropout or not self.batches
+        return can_pack(self.backbone.config, self.device) and not plain
 
     def forward(self, rows: Sequence[Row], shift: Tensor | None = None) -> Outputs:
         return self.scores(self.states(rows, shift), rows)
@@ -91,6 +98,14 @@ class Model(nn.Module):
         `shift` [rows, width] is added to each of a row's input embeddings. `wanted` has the flat
         indices of the only states that the caller will read: by default, the real ones.
         """
+        if not self.batches and len(rows) > 1:
+            shifts = [None] * len(rows) if shift is None else shift.split(1)
+            alone = [self.hidden([row], own) for row, own in zip(rows, shifts, strict=True)]
+            hidden, real = (
+                nn.utils.rnn.pad_sequence([one[0] for one in part], batch_first=True)
+                for part in zip(*alone, strict=True)
+            )
+            return hidden, real
         longest = max(len(row.ids) for row in rows)
         pad = self.form.tokenizer.pad_token_id or 0
         device = self.embeddings.weight.device
@@ -99,16 +114,16 @@ class Model(nn.Module):
         inputs = {"input_ids": ids.to(device)}
         if shift is not None:
             inputs = {"inputs_embeds": self.embeddings(ids.to(device)) + shift[:, None].to(device)}
+        mask, wanted = real.to(device, torch.long), wanted if self.batches else None
         with self.precision(), pruning(self.backbone, real.flatten(), wanted):
-            output = self.backbone(**inputs, attention_mask=real.to(device), use_cache=False)
+            output = self.backbone(**inputs, attention_mask=mask, use_cache=False)
         return output.last_hidden_state.float().to(self.device), real.to(self.device)
 
     def states(self, rows: Sequence[Row], shift: Tensor | None = None) -> Tensor:
         """The states at the target positions, row after row: [positions, width]."""
-        width = self.backbone.config.hidden_size
         if not rows:
-            return torch.zeros(0, width, device=self.device)
-        if shift is None and self.packs and (tree := tree_of(rows, width)):
+            return torch.zeros(0, self.width, device=self.device)
+        if shift is None and self.packs and (tree := tree_of(rows, self.width)):
             with self.precision():
                 return tree.states(self.backbone, rows).float()
         if self.form.mean_pooled:
@@ -144,7 +159,7 @@ class Model(nn.Module):
         elif isinstance(head, TaskHeads):
             logits = head(states, active=set(tasks.tolist()) if self.til else range(seen))
         else:
-            logits = head(states)
+            logits = head(states) if self.finish is None else self.finish(head(states))
         # In CIL an LM head may write anything, and a fitted head holds only what it was shown.
         if not self.til and (isinstance(head, LinearHead) or not of_classes):
             return logits
@@ -176,7 +191,7 @@ class Model(nn.Module):
             return self.memo[key]
         sizes = torch.tensor([len(row.targets) for row in rows])
         first = sizes.cumsum(0) - sizes
-        states = torch.empty(int(sizes.sum()), self.backbone.config.hidden_size)
+        states = torch.empty(int(sizes.sum()), self.width)
         with self.inference():
             for batch in by_prefix(rows) if self.packs else _by_length(rows):
                 places = [int(first[i]) + j for i in batch for j in range(len(rows[i].targets))]
@@ -201,6 +216,12 @@ class Model(nn.Module):
     def frozen_copy(self) -> Self:
         """A teacher: a copy that takes no gradient and uses no dropout."""
         return copy.deepcopy(self).requires_grad_(False).eval()
+
+    def exact(self) -> Self:
+        """The same weights with no autocast, for comparing two ways to compute a state."""
+        model = copy.copy(self)
+        model.autocast, model.memo = False, None
+        return model
 
     def precision(self) -> AbstractContextManager:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.autocast)
