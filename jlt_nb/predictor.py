@@ -1,8 +1,10 @@
 """A trained backbone and one head, for labelling new sentences."""
 
+import copy
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 import transformers
@@ -12,7 +14,7 @@ from torch import nn
 
 from jlt_nb.errors import UserError
 from jlt_nb.models.adapters import merged
-from jlt_nb.models.checks import close, ordinary_ids, passes, settled, trying
+from jlt_nb.models.checks import ROUNDING, close, ordinary_ids, passes, settled, trying
 from jlt_nb.models.forms import FORMS, DecoderForm
 from jlt_nb.models.generation import generate
 from jlt_nb.models.heads import LinearHead, TaskHeads
@@ -20,7 +22,7 @@ from jlt_nb.models.loading import load_network, quietly
 from jlt_nb.models.model import Model
 
 FORMAT = 1
-TRIED_ROWS, TOLERANCE = 8, 1e-3  # when a saved backbone is compared with the one in memory
+TRIED_ROWS = 8  # on which a saved backbone is compared with the one in memory
 
 
 class Predictor:
@@ -74,31 +76,34 @@ class Predictor:
             raise UserError(f"{folder} is in use. Save to a new or empty folder.")
         try:
             with trying(f"This predictor cannot be saved in {folder}."):
-                self._write(folder)
-                self._compare(folder)
+                backbone = merged(model.backbone)
+                self._write(folder, backbone)
+                self._compare(folder, _addition(model, backbone))
         except UserError:
             for file in folder.glob("*"):
                 if file.is_file():
                     file.unlink()
             raise
 
-    def _compare(self, folder: Path) -> None:
+    def _compare(self, folder: Path, added: str | None) -> None:
         model, form = self._model.exact(), self._model.form
         labels = range(0, len(form.labels), -(-len(form.labels) // TRIED_ROWS))
         rows = [form.row("a " * i + form.labels[label], label) for i, label in enumerate(labels)]
         rows.append(form.row("one more row, for a stream of one class", 0))
         own = model.encode(rows).states
-        if not passes(lambda: close(self.load(folder)._model.encode(rows).states, own, TOLERANCE)):
+        # Merging adapters rounds. A part that is not saved must have next to no effect.
+        within = ROUNDING / 100 if added else ROUNDING
+        if not passes(lambda: close(self.load(folder)._model.encode(rows).states, own, within)):
             raise UserError(
-                "This predictor cannot be saved: it would load with other predictions, because "
-                f"of {_addition(model)}. Only the pretrained architecture, and peft "
-                "adapters that can be merged into it, are saved."
+                "This predictor cannot be saved: it would load with other predictions, because of "
+                f"{added or 'a hook, a prompt or some other change to the backbone'}. Only the "
+                "pretrained architecture is saved, with the peft adapters that merge into it."
             )
 
-    def _write(self, folder: Path) -> None:
+    def _write(self, folder: Path, backbone: Any) -> None:
         model, form = self._model, self._model.form
         with quietly():
-            merged(model.backbone).save_pretrained(folder)
+            backbone.save_pretrained(folder)
             form.tokenizer.save_pretrained(folder)
         head = {key: value.cpu().contiguous() for key, value in model.head.state_dict().items()}
         save_file(head, folder / "head.safetensors")
@@ -133,14 +138,16 @@ class Predictor:
         return cls(model, about["classes"])
 
 
-def _addition(model: Model) -> str:
+def _addition(model: Model, backbone: Any) -> str | None:
     """The first part that the pretrained architecture does not have."""
     if type(model) is not Model:
         return f"its class, {type(model).__name__}"
     with torch.device("meta"), quietly():
-        plain = transformers.AutoModel.from_config(model.backbone.config, trust_remote_code=False)
+        plain = transformers.AutoModel.from_config(
+            copy.deepcopy(backbone.config), trust_remote_code=False
+        )
     usual = dict(plain.named_modules())
-    for name, part in merged(model.backbone).named_modules():
+    for name, part in backbone.named_modules():
         if not isinstance(part, type(usual.get(name))):
             return f"the {type(part).__name__} at backbone.{name}"
-    return "a hook, a prompt or some other change that the method made to the backbone"
+    return None

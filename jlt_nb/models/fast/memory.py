@@ -41,3 +41,5 @@ def move_to_huge_pages(tensor: Tensor) -> None:
         return
     moved = torch.frombuffer(pages, dtype=tensor.dtype, count=tensor.numel(), offset=start)
     tensor.data = moved.view(tensor.shape).copy_(tensor.data)
+    if tensor.nbytes >= 32 * HUGE_PAGE:  # an LM head's old block is too large to be reused
+        release_freed_memory()
