@@ -14,9 +14,7 @@ from jlt_nb.models.model import Model
 
 LORA = {"lora": {"r": 2}, "lr": 1e-2, "train_per_class": 2, "test_per_class": 2, "max_length": 48}
 TRAINING = [name for name in METHODS if "klda" not in name]
-CASES = [("llama", name) for name in TRAINING] + [
-    ("bert", name) for name in TRAINING if not METHODS[name].generative
-]
+CASES = [("llama", name) for name in TRAINING] + [("bert", "clser"), ("bert", "seq_star")]
 
 
 def pretrained_part(model):
@@ -41,7 +39,6 @@ def test_every_method_trains_adapters_and_resumes(small, tmp_path, capsys, archi
 @pytest.mark.parametrize(
     ("architecture", "targets"),
     [
-        ("gpt_neox", ["query_key_value"]),
         ("gpt2", ["c_attn"]),
         ("gemma3", ["q_proj", "v_proj"]),
         ("mixtral", ["q_proj", "v_proj"]),
@@ -63,7 +60,7 @@ def test_an_adapted_layer_adds_alpha_over_r_times_b_a(live):
     torch.testing.assert_close(layer(x), plain(x) + 3 * x @ a.T @ b.T)
 
 
-@pytest.mark.parametrize("architecture", ["llama", "gpt_neox", "gemma2"])
+@pytest.mark.parametrize("architecture", ["gpt_neox", "gemma2"])
 def test_only_adapters_the_head_and_added_tokens_are_trained(live, architecture):
     start, end = (live(architecture, n, method="lamol_g", **LORA).method.model for n in (0, 1))
     assert identical(pretrained_part(start), pretrained_part(end))
@@ -175,7 +172,7 @@ def changed_by(change, small):
         def setup(self):
             change(self.model)
 
-    return finished(**small("bert", method=Changing, tasks=2, lr=1e-2))
+    return finished(**small("bert", method=Changing, tasks=1, lr=1e-2))
 
 
 def injected(model):

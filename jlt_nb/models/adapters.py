@@ -99,7 +99,7 @@ def merged(backbone: Any) -> Any:
     return plain
 
 
-def _with_parameters(network: nn.Module, clone: bool) -> Any:
+def _with_parameters(network: Any, clone: bool) -> Any:
     for module, name, weight in _shared(network):
         setattr(module, name, nn.Parameter(weight.data.clone() if clone else weight.data, False))
     return network
