@@ -24,6 +24,7 @@ dependencies:
   - papermill>=2.7,<3
   - peft>=0.22,<1
   - pooch>=1.9,<2
+  - protobuf>=5
   - pyarrow>=21
   - pydantic>=2.12,<3
   - pyyaml>=6.0,<7
