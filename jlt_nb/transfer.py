@@ -1,9 +1,11 @@
-"""Transfer metrics: pure functions of a square matrix a[trained, tested].
+"""Transfer metrics: pure functions of a matrix a[trained, tested].
 
-Row t holds the scores after training task t + 1, and column i the scores on task i + 1. The
-pretrained model has no row. Results are in the matrix's unit. A metric is NaN when it is
-undefined, or when a cell that it needs is NaN (not measured).
+It has a column for each task, and a row for the scores after each task. One more row, at the top,
+is the pretrained model's: row 0 of a stored matrix. Results are in the matrix's unit. A metric is
+NaN when it is undefined, or when a cell that it needs is NaN (not measured).
 """
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -23,9 +25,15 @@ def fwt(matrix: ArrayLike) -> float:
     return _mean(a.diagonal()[1:] - a.diagonal(1))
 
 
-def gem_fwt(matrix: ArrayLike, untrained: ArrayLike) -> float:
-    """GEM's forward transfer, before minus untrained: the mean of a[i - 1, i] - untrained[i]."""
-    a, baseline = _square(matrix), np.asarray(untrained, dtype=float)
+def gem_fwt(matrix: ArrayLike, untrained: ArrayLike | None = None) -> float:
+    """GEM's forward transfer, before minus untrained: the mean of a[i - 1, i] - untrained[i].
+
+    `untrained` is by default the matrix's row 0, if it has one.
+    """
+    a, whole = _square(matrix), _whole(matrix)
+    if untrained is None and len(whole) > len(a):
+        untrained = whole[0]
+    baseline = np.asarray(untrained, dtype=float)
     if baseline.shape != (len(a),):
         raise UserError(f"`untrained` needs one score for each of the {len(a)} tasks.")
     return _mean(a.diagonal(1) - baseline[1:])
@@ -47,9 +55,25 @@ def average_incremental_accuracy(matrix: ArrayLike) -> float:
 
 
 def _square(matrix: ArrayLike) -> NDArray[np.float64]:
+    a = _whole(matrix)
+    return a[-a.shape[1] :]
+
+
+def _whole(matrix: Any) -> NDArray[np.float64]:
+    # A pivot of stored scores is read by its labels. Part-way through a run it can be square with
+    # row 0 in it, and Joint's has only its first and last rows.
+    names = [axis.name for axis in getattr(matrix, "axes", ())]
+    if names in (["trained", "tested"], ["tested", "trained"]):
+        matrix = matrix if names[0] == "trained" else matrix.T
+        if matrix.columns.dtype.kind == matrix.index.dtype.kind == "i" and 0 not in matrix.columns:
+            tasks = max([0, *matrix.columns, *matrix.index])
+            matrix = matrix.reindex(index=range(tasks + 1), columns=range(1, tasks + 1))
     a = np.asarray(matrix, dtype=float)
-    if a.ndim != 2 or a.shape[0] != a.shape[1] or not a.size:
-        raise UserError(f"Expected a square matrix a[trained, tested]; got shape {a.shape}.")
+    if a.ndim != 2 or a.shape[0] - a.shape[1] not in (0, 1) or not a.size:
+        raise UserError(
+            "Expected a square matrix a[trained, tested], or one with the pretrained model's row "
+            f"on top; got shape {a.shape}."
+        )
     return a
 
 

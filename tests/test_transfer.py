@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -37,7 +38,30 @@ def test_a_model_that_never_changes_transfers_nothing(row):
     assert (bwt(a), fwt(a), gem_fwt(a, row)) == (0, 0, 0)
 
 
-@pytest.mark.parametrize("matrix", [[], [1, 2], [[1, 2]]])
-def test_only_square_matrices_are_accepted(matrix):
+METRICS = (bwt, fwt, average_accuracy, average_incremental_accuracy)
+
+
+def pivot(rows):
+    """As stored scores give it."""
+    table = pd.DataFrame([[1, 2, 6], *A], columns=[1, 2, 3]).loc[rows]
+    return table.rename_axis(index="trained", columns="tested")
+
+
+def test_the_stored_matrix_has_the_same_metrics_and_brings_its_own_row_0():
+    for stored in (pivot([0, 1, 2, 3]).values, pivot([0, 1, 2, 3]), pivot([3, 1, 0, 2]).T):
+        assert [metric(stored) for metric in METRICS] == [metric(A) for metric in METRICS]
+        assert gem_fwt(stored) == gem_fwt(stored, [1, 2, 6]) == 11
+    with pytest.raises(UserError, match="untrained"):
+        gem_fwt(A)
+
+
+def test_a_stored_matrix_that_lacks_rows_is_not_taken_for_a_whole_one():
+    unfinished, joint = pivot([0, 1, 2]), pivot([0, 3])
+    assert math.isnan(bwt(unfinished)) and average_accuracy(unfinished, 2) == 70
+    assert math.isnan(bwt(joint)) and average_accuracy(joint) == 50
+
+
+@pytest.mark.parametrize("matrix", [[], [1, 2], [[1, 2]], [[1], [2], [3]]])
+def test_no_other_shape_is_accepted(matrix):
     with pytest.raises(UserError, match="square"):
         bwt(matrix)
