@@ -130,6 +130,14 @@ def test_repeated_rows_do_not_pass_for_an_invertible_scatter():
     torch.testing.assert_close(10 * repeated(h), once(h), atol=0.05, rtol=0.01)
 
 
+@pytest.mark.parametrize("copies", [1, 7])
+def test_klda_takes_the_nearest_mean_when_no_class_has_any_spread(copies):
+    (h, labels), member = blobs(40), discriminant()
+    member.add(h[:4].repeat(copies, 1), labels[:4].repeat(copies))
+    nearest = torch.cdist(member.lift(h), member.lift(h[:4])).argmin(dim=1)
+    assert member(h).argmax(dim=1).equal(nearest) and len(nearest.unique()) == 4
+
+
 def test_random_features_approach_the_kernel():
     h, _ = blobs(8)
     phi = discriminant(features=4000).lift(h)

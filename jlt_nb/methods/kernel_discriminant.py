@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
+NO_SPREAD = 1e-10  # a row's squared distance from its class's mean, where ‖φ‖² is about 1
+
 
 class KernelDiscriminant(nn.Module):
     """Scores class k by -(φ - μ_k)ᵀ S⁺ (φ - μ_k), less the term that all classes share."""
@@ -52,6 +54,8 @@ class KernelDiscriminant(nn.Module):
         """S⁺ μ. Only a singular S loses eigenvalues: those that `torch.linalg.pinv` would drop."""
         scatter = self.scatter.cpu() if self.scatter.is_mps else self.scatter  # MPS has no eigh
         means, rows = self.means.T.to(scatter.device), int(self.counts.sum())
+        if scatter.trace() <= rows * NO_SPREAD:
+            return means.clone()  # S⁺ would be 0, or rounding noise. This scores by nearest mean
         if rows - int(self.counts.count_nonzero()) >= len(scatter):
             factor, singular = torch.linalg.cholesky_ex(scatter.double())
             if not singular:
