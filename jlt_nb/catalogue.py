@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 Kind = Literal["encoder", "decoder"]
 
@@ -108,6 +108,15 @@ T = TypeVar("T")
 Always = Annotated[T, "always"]
 
 
+def not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("expected a number")
+    return value
+
+
+Count = Annotated[int, Field(ge=1), BeforeValidator(not_boolean)]
+
+
 class Options(BaseModel):
     """Validated values. For a method's, its docstring gives the paper's symbols."""
 
@@ -123,12 +132,16 @@ class Options(BaseModel):
         return always | self.model_dump(mode="json", warnings=False, exclude_defaults=True)
 
 
-class DerppOptions(Options):
+class BufferOptions(Options):
+    per_class: Count = 1
+
+
+class DerppOptions(BufferOptions):
     logit_weight: Always[float] = Field(0.5, ge=0)
     replay_weight: Always[float] = Field(0.5, ge=0)
 
 
-class ClserOptions(Options):
+class ClserOptions(BufferOptions):
     logit_weight: Always[float] = Field(0.1, ge=0)
     fast_probability: Always[float] = Field(0.9, ge=0, le=1)
     slow_probability: Always[float] = Field(0.7, ge=0, le=1)
@@ -169,20 +182,24 @@ class KldaEnsembleOptions(KldaOptions):
 
 
 class MethodEntry(NamedTuple):
+    """A built-in method's options and traits, which its subclasses have too."""
+
     title: str
     path: str  # module:Class, under jlt_nb.methods
     options: type[Options] = Options
     generative: bool = False  # needs a decoder and CIL
     frozen: bool = False  # its backbone does not change from task to task
     has_head: bool = True  # JLT needs one
+    replays: bool = False  # half of each batch comes from its buffer
+    trains_once: bool = False  # when the last task arrives, and is not measured until then
 
 
 METHODS = {
     "base": MethodEntry("Base", "base:Method"),
-    "joint": MethodEntry("Joint", "joint:Joint"),
-    "er": MethodEntry("ER", "er:ER"),
-    "derpp": MethodEntry("DER++", "derpp:Derpp", DerppOptions),
-    "clser": MethodEntry("CLS-ER", "clser:Clser", ClserOptions),
+    "joint": MethodEntry("Joint", "joint:Joint", trains_once=True),
+    "er": MethodEntry("ER", "er:ER", BufferOptions, replays=True),
+    "derpp": MethodEntry("DER++", "derpp:Derpp", DerppOptions, replays=True),
+    "clser": MethodEntry("CLS-ER", "clser:Clser", ClserOptions, replays=True),
     "lamol_g": MethodEntry("LAMOL_g", "lamol:LamolG", LamolOptions, generative=True),
     "lamol_t": MethodEntry("LAMOL_t", "lamol:LamolT", LamolOptions, generative=True),
     "l2kd": MethodEntry("L2KD", "l2kd:L2KD", DistillingOptions, generative=True),

@@ -8,20 +8,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_serializer, field_validator, model_validator
 
 from jlt_nb import catalogue
-from jlt_nb.catalogue import BACKBONES, BENCHMARKS, CLUSTERINGS, METHODS, Always, Options, T
+from jlt_nb.catalogue import BACKBONES, BENCHMARKS, CLUSTERINGS, METHODS, Always, Count, Options, T
 from jlt_nb.errors import UserError, unknown, validated
 from jlt_nb.values import as_json
 
-
-def _not_boolean(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("expected a number")
-    return value
-
-
-Count = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
-Rate = Annotated[float, Field(gt=0), BeforeValidator(_not_boolean)]
-Seed = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(_not_boolean)]
+Rate = Annotated[float, Field(gt=0), BeforeValidator(catalogue.not_boolean)]
+Seed = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(catalogue.not_boolean)]
 
 GMM_DIMS = 32
 CLUSTER_CAP = 12_000
@@ -47,6 +39,15 @@ class Lora(Options):
     alpha: Rate = 8.0
     dropout: float = Field(0.0, ge=0, lt=1)
     targets: tuple[str, ...] | None = None
+
+
+class _Inherited(dict):
+    """A subclass's options. Its parent's defaults answer `[key]`, and leave `.get` its own."""
+
+    defaults: dict[str, Any]
+
+    def __missing__(self, key: str) -> Any:
+        return self.defaults[key]
 
 
 class Settings(Options):
@@ -95,6 +96,8 @@ class Settings(Options):
     gradient_checkpointing: Machine[bool] = False
     keep_snapshots: Machine[bool] = True
     keep_model: Machine[bool] = False
+
+    _extends: str = "base"  # the built-in method that a user's class derives from, once known
 
     @classmethod
     def of(cls, **values: Any) -> "Settings":
@@ -172,24 +175,46 @@ class Settings(Options):
 
     @model_validator(mode="after")
     def _sensible_combination(self) -> Self:
+        self._check_method()
+        return self
+
+    @property
+    def extends(self) -> str:
+        """The built-in method whose options and traits this run has."""
+        return self.method if self.method in METHODS else self._extends
+
+    @property
+    def traits(self) -> catalogue.MethodEntry:
+        return METHODS[self.extends]
+
+    def extending(self, built_in: str) -> Self:
+        """These settings, checked for a user's class that derives from a built-in method.
+
+        A study file cannot say which, since finding out imports torch. The identity is the same.
+        """
+        settings = self.model_copy(update={} if METHODS[built_in].has_head else {"jlt": ()})
+        settings._extends = built_in
+        settings._check_method()
+        settings.options()
+        return settings
+
+    def _check_method(self) -> None:
         self.check_kind(catalogue.known_kind(self.backbone))
-        entry = METHODS.get(self.method)
-        if entry and entry.generative and self.scenario == "til":
+        entry = self.traits
+        if entry.generative and self.scenario == "til":
             raise UserError(
                 f"{entry.title} needs scenario cil: a generated label may belong to no task."
             )
-        if entry and entry.frozen and self.jlt_in_training:
+        if entry.frozen and self.jlt_in_training:
             raise UserError(f"jlt_in_training needs a backbone that trains, unlike {entry.title}.")
-        if self.method in ("er", "derpp", "clser") and self.batch_size < 2:
+        if entry.replays and self.batch_size < 2:
             raise UserError(f"{self.method} needs batch_size 2 or more: half a batch is replayed.")
-        return self
 
     def check_kind(self, kind: str | None) -> None:
         """Refuse a method that cannot work on this kind of backbone."""
-        entry = METHODS.get(self.method)
-        if entry and entry.generative and kind == "encoder":
+        if self.traits.generative and kind == "encoder":
             raise UserError(
-                f"{entry.title} generates text, so it needs a decoder; "
+                f"{self.traits.title} generates text, so it needs a decoder; "
                 f"{self.backbone} is an encoder."
             )
 
@@ -203,9 +228,15 @@ class Settings(Options):
         return {key: value for key, value in self.stored().items() if key not in others}
 
     def options(self) -> dict[str, Any]:
-        """`method_options`, with every default of a built-in method."""
-        defaults = METHODS[self.method].options().model_dump() if self.method in METHODS else {}
-        return defaults | self.method_options
+        """`method_options`, with every default of the built-in method."""
+        entry, given = self.traits, self.method_options
+        known = {key: value for key, value in given.items() if key in entry.options.model_fields}
+        values = validated(entry.options, known, f"{entry.title} option").model_dump()
+        if self.method in METHODS:
+            return values
+        options = _Inherited(given | {key: values[key] for key in known})
+        options.defaults = values
+        return options
 
     def cluster_variant(self, algorithm: str) -> str:
         """An algorithm's name in scores.csv. A form other than the default has its own."""

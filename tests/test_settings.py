@@ -27,6 +27,7 @@ def study(tmp_path, text, **overrides):
         ({"method": "klda", "method_options": {"sigm": 1}}, "Did you mean 'sigma'"),
         ({"method": "klda", "method_options": {"sigma": -1}}, "sigma"),
         ({"method_options": {"sigma": 1}}, "Unknown Base option"),
+        ({"method": "clser", "method_options": {"per_class": True}}, "expected a number"),
         ({"epochs": 0}, "epochs"),
         ({"epochs": True}, "expected a number"),
         ({"lr": float("nan")}, "lr"),
@@ -72,15 +73,16 @@ def test_a_new_setting_or_option_changes_an_identity_only_away_from_its_default(
         warm_up: int = 3
 
     class LaterOptions(catalogue.DerppOptions):
-        per_class: int = 1
+        margin: int = 1
 
     before = identity(Settings.of(method="derpp"))
     entry = catalogue.METHODS["derpp"]._replace(options=LaterOptions)
     monkeypatch.setitem(catalogue.METHODS, "derpp", entry)
-    same = Later.of(method="derpp", warm_up=3, method_options={"per_class": 1})
-    assert identity(same) == before and same.options()["per_class"] == 1
+    same = Later.of(method="derpp", warm_up=3, method_options={"margin": 1, "per_class": 1})
+    assert identity(same) == before and same.options()["margin"] == 1
     assert identity(Later.of(method="derpp", warm_up=4)) != before
-    assert identity(Later.of(method="derpp", method_options={"per_class": 2})) != before
+    for option in ("margin", "per_class"):
+        assert identity(Later.of(method="derpp", method_options={option: 2})) != before
 
 
 def test_each_name_in_the_catalogue_has_its_own_function():

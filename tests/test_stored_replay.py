@@ -91,6 +91,13 @@ def test_the_buffer_keeps_one_training_row_of_each_class_for_good(live):
     assert report["kept"] == {"rows": 4, "bytes": sum(len(row.text.encode()) for row in buffer)}
 
 
+@pytest.mark.parametrize(("method", "asked"), [("er", 3), ("derpp", 2), ("clser", 9)])
+def test_a_buffer_keeps_as_many_rows_of_a_class_as_are_asked_for_or_as_it_has(live, method, asked):
+    buffer = live("bert", 2, method=method, method_options={"per_class": asked}).method.buffer
+    assert [row.label for row in buffer] == sorted([0, 1, 2, 3] * min(asked, 5))
+    assert len(set(buffer)) == len(buffer) and all(row.replayed for row in buffer)
+
+
 def test_a_short_last_batch_still_tells_new_rows_from_replayed_ones(live):
     experiment = live(method="er", learnt=1)
     parts = [split(batch) for batch in experiment.method.batches(experiment.rows["train"][1][:5])]

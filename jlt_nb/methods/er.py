@@ -2,14 +2,14 @@
 
 from jlt_nb.data.stream import Task
 from jlt_nb.methods.base import Method
-from jlt_nb.models.forms import Row, one_per_class
+from jlt_nb.models.forms import Row
 
 
 class ER(Method):
     """From task 2 on, half of each batch is drawn from the buffer, with replacement.
 
-    Stores one random training row of each class, for good. That is the transfer paper's buffer;
-    the source paper fills a fixed budget instead.
+    Stores `per_class` random training rows of each class, or all that it has, for good. One row is
+    the transfer paper's buffer; the source paper fills a fixed budget instead.
     """
 
     def setup(self) -> None:
@@ -23,4 +23,7 @@ class ER(Method):
         return [batch + self.rng.choices(self.buffer, k=replayed) for batch in new]
 
     def end_task(self, task: Task, rows: list[Row]) -> None:
-        self.buffer += one_per_class(rows, self.rng)
+        order = self.rng.sample(rows, len(rows))
+        for label in sorted({row.label for row in rows}):
+            own = [row._replace(replayed=True) for row in order if row.label == label]
+            self.buffer += own[-self.options["per_class"] :]
