@@ -40,7 +40,8 @@ def fit(
             if not np.isfinite(value):
                 raise UserError(
                     f"The loss is {value} at {title}, step {len(losses)} of {len(batches)}. "
-                    "Try a lower lr, or dtype float32."
+                    "Try a lower lr, or dtype float32. In a loss of your own, mind that a class "
+                    "which may not be chosen has logit -inf."
                 )
             steps.set_postfix_str(f"loss {value:.3f}", refresh=False)
 
@@ -49,6 +50,7 @@ def fit(
     with tqdm(batches, title, leave=False, file=file, disable=not shows_bars(), delay=0.5) as steps:
         try:
             for batch in steps:
+                optimizer.zero_grad()  # of what a method's own backward pass left
                 value = loss(batch)
                 unread.append(value.detach().squeeze())
                 if len(unread) >= READ_EVERY[value.device.type]:

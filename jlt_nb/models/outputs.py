@@ -29,9 +29,19 @@ class Outputs(NamedTuple):
         return gap.square().sum() / allowed.sum().clamp(min=1)
 
     def distillation(self, reference: Tensor, temperature: float) -> Tensor:
-        """KD: τ² times the mean over positions of KL(reference ‖ self), both softened by τ."""
-        student = (self.logits / temperature).log_softmax(dim=-1)
-        teacher = (reference / temperature).log_softmax(dim=-1)
+        """KD: τ² times the mean over positions of KL(reference ‖ self), both softened by τ.
+
+        Each softmax is over the outputs that both allow: in CIL, an earlier teacher's classes.
+        """
+        barred = reference.isneginf() | self.logits.isneginf()
+
+        def softened(logits: Tensor) -> Tensor:
+            if not barred.any():  # spares an LM head's logits two copies
+                return (logits / temperature).log_softmax(dim=-1)
+            logits = (logits / temperature).masked_fill(barred, -torch.inf)
+            return logits.log_softmax(dim=-1).masked_fill(barred, 0.0)
+
+        student, teacher = softened(self.logits), softened(reference)
         divergence = functional.kl_div(student, teacher, log_target=True, reduction="sum")
         return temperature**2 * divergence / max(len(student), 1)
 

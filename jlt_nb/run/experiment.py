@@ -47,6 +47,8 @@ class Experiment:
     def about_model(self) -> dict[str, Any]:
         """What run.json keeps under `model`."""
         about, form = dict(self.method.pretrained.about), self.method.model.form
+        if self.settings.extends not in ("base", self.settings.method):
+            about["extends"] = self.settings.extends
         if form.writes_labels:
             counts = Counter(targets[0] for targets in form.targets)
             about["first_tokens"] = len(counts)
@@ -105,12 +107,12 @@ class Experiment:
         return list(self.jlt.scores(self.snapshot))
 
     def state(self) -> dict[str, Any]:
-        return {"method": checkpoint.state_of(self.method), "jlt": checkpoint.state_of(self.jlt)}
+        return {"method": self.method, "jlt": self.jlt}
 
     def restore(self, saved: checkpoint.Checkpoint) -> None:
         method, trained = self.method, saved.value("trained")
         method.task_number = trained
         method.resumed()
-        saved.restore("method", method, method.model)
-        saved.restore("jlt", self.jlt, method.model)
+        saved.restore("method", method, method)
+        saved.restore("jlt", self.jlt, method)
         self.snapshot = Snapshot(method.evaluated, self.rows, trained)

@@ -1,6 +1,10 @@
-"""Large linear layers that can skip tokens, and can leave their gradient to the optimizer."""
+"""Layers that can leave their gradient to the optimizer. Large linear ones can skip tokens too.
+
+In any backward pass but the optimizer's own, they give the gradients that torch's layers give.
+"""
 
 from contextvars import ContextVar
+from functools import cache
 from typing import Any, NamedTuple
 
 import torch
@@ -40,6 +44,8 @@ def speed_up(network: nn.Module) -> None:
             and layer.weight.numel() >= MANY_WEIGHTS
         ):
             layer.__class__ = FastLinear
+        elif isinstance(layer, nn.Embedding) and layer.weight.is_cpu:
+            layer.__class__ = _fast_embedding(type(layer))
     for weight in network.parameters():
         if weight.is_cpu:
             weight.data = weight.data.clone()  # or the checkpoint's file would stay mapped
@@ -51,7 +57,7 @@ class FastLinear(nn.Linear):
     """The same function as `nn.Linear`."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if not input.is_cpu or not input.numel():
+        if not input.is_cpu or not input.numel() or _transformed():
             return super().forward(input)
         rows, tokens = input.reshape(-1, input.shape[-1]), (pruned.get() or {}).get(self)
         if tokens:
@@ -86,3 +92,43 @@ class _Linear(torch.autograd.Function):
             product(of_outputs.T, rows.T) if for_weight and waiting is None else None,
             of_outputs.sum(dim=0) if for_bias else None,
         )
+
+
+class FastEmbedding(nn.Embedding):
+    """The same function as `nn.Embedding`."""
+
+    skips_rows = False  # if so, the optimizer's backward pass gives it a sparse gradient
+
+    def forward(self, input: Tensor) -> Tensor:
+        plain = not self.skips_rows or self.sparse or self.max_norm or self.scale_grad_by_freq
+        if plain or not input.is_cpu or _transformed():
+            return super().forward(input)
+        padding = -1 if self.padding_idx is None else self.padding_idx
+        return _Embedding.apply(input, self.weight, padding)
+
+
+@cache
+def _fast_embedding(kind: type) -> type:
+    """Some architectures scale what they look up, in a subclass."""
+    if issubclass(kind, FastEmbedding):
+        return kind
+    return FastEmbedding if kind is nn.Embedding else type(kind.__name__, (kind, FastEmbedding), {})
+
+
+class _Embedding(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, ids: Tensor, weight: Tensor, padding: int) -> Tensor:
+        context.weight, context.padding = weight, padding
+        context.save_for_backward(ids)
+        return nn.functional.embedding(ids, weight)
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        size, sparse = len(context.weight), context.weight in (deferred.get() or {})
+        operands = (*gradients, *context.saved_tensors, size, context.padding, False, sparse)
+        return None, torch.ops.aten.embedding_backward(*operands), None
+
+
+def _transformed() -> bool:
+    """Whether this is inside `torch.func`, which needs torch's own layers."""
+    return torch._C._are_functorch_transforms_active()

@@ -31,9 +31,20 @@ class AdamW(torch.optim.AdamW):
         self._factors: dict[Tensor, list[Factors]] = {}
         self._steps = 0
 
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        """A weight that is here already moves to the new group, to take that group's rate."""
+        given = param_group["params"]
+        param_group["params"] = [given] if isinstance(given, Tensor) else list(given)
+        moving = {id(weight) for weight in param_group["params"]}
+        for group in self.param_groups:
+            group["params"] = [weight for weight in group["params"] if id(weight) not in moving]
+        super().add_param_group(param_group)
+
     def backward(self, loss: Tensor) -> None:
         """`loss.backward()`, for when only `step` will read the gradients. A hook might too."""
-        watched = self._optimizer_step_pre_hooks or "step" in vars(self)
+        wrapped = "step" in vars(self) and not hasattr(self.step, "_wrapped_by_lr_sched")
+        hooked = self._optimizer_step_pre_hooks or self._optimizer_step_post_hooks
+        watched = wrapped or hooked
         self._factors = {
             weight: []
             for group in ([] if watched else self.param_groups)
