@@ -207,6 +207,8 @@ class Settings(Options):
             )
         if entry.frozen and self.jlt_in_training:
             raise UserError(f"jlt_in_training needs a backbone that trains, unlike {entry.title}.")
+        if not entry.has_head and self.lora:
+            raise UserError(f"lora needs a method that trains the backbone, unlike {entry.title}.")
         if entry.replays and self.batch_size < 2:
             raise UserError(f"{self.method} needs batch_size 2 or more: half a batch is replayed.")
 

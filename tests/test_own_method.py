@@ -1,6 +1,7 @@
 """Ordinary PyTorch inside a user's method."""
 
 import copy
+import http
 import random
 from collections import OrderedDict, defaultdict, deque
 from dataclasses import dataclass
@@ -134,6 +135,7 @@ class Collector(Method):
         self.seen[task.index].append(task.classes)
         self.by_weight = {weight: weight.data.view(-1) for weight in self.model.parameters()}
         self.odd = [np.float32(0.1), np.eye(2), OrderedDict(a=torch.float16), {(1, 2): {3}}]
+        self.odd += [torch.Size([2]), http.HTTPStatus.OK]
 
 
 def test_ordinary_state_comes_back_as_it_was(small, tmp_path, capsys):
@@ -175,6 +177,20 @@ def test_a_backbone_that_grows_resumes_with_its_teachers_and_its_schedule(
     assert identical(weights(resumed.old), weights(whole.old))
     rates = [group["lr"] for group in resumed.optimizers[0].param_groups[2:]]
     assert rates == pytest.approx([0.1 * 0.9**steps for steps in (9, 6, 3)])
+
+
+def test_a_layer_swapped_for_its_namesake_comes_back_as_the_new_one(small, tmp_path, capsys):
+    class Linear(nn.Linear):
+        def forward(self, states):
+            return 2 * super().forward(states)
+
+    class Swapping(Method):
+        def begin_task(self, task, rows):
+            if not task.index:
+                self.model.backbone.layers[0].attention.dense = Linear(32, 32)
+
+    Linear.__qualname__ = "Linear"  # as peft's is
+    resumed_and_whole(small(method=Swapping), tmp_path, capsys)
 
 
 class Adversary(Method):

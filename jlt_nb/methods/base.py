@@ -1,7 +1,6 @@
 """Base, and the interface that every other method changes a little."""
 
 import random
-import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, ClassVar
@@ -10,8 +9,7 @@ from torch import Tensor, nn
 
 from jlt_nb.catalogue import JLT_LR, METHODS
 from jlt_nb.data.stream import Task
-from jlt_nb.errors import UserError
-from jlt_nb.methods import state
+from jlt_nb.methods import weights
 from jlt_nb.models.fast.linear import FastEmbedding
 from jlt_nb.models.fast.optimizer import AdamW
 from jlt_nb.models.forms import DecoderForm, EncoderForm, Form, Row
@@ -40,7 +38,7 @@ class Method:
         self.task_number = 0
         self._step_losses: list[float] = []  # of the latest task
         self.setup()
-        state.move(self._held(), self.model.device)
+        weights.settle(self)
 
     def build_model(self) -> Model:
         form = self.decoder_form if self.pretrained.kind == "decoder" else EncoderForm
@@ -81,17 +79,14 @@ class Method:
         chosen = self.begin_task(task, rows)
         self.train_on(rows if chosen is None else chosen, f"task {self.task_number}")
         self.end_task(task, rows)
-        state.move(held := self._held(), self.model.device)
-        for weight in filter(state.is_trainable, held):
-            weight.grad = None  # no checkpoint has it, so the next task must not either
+        weights.settle(self)
 
     def train_on(self, rows: list[Row], title: str) -> None:
         batches = self.epochs(rows, self.settings.epochs)
         if batches:
             self.model.train()
-            state.move(self._held(), self.model.device)
-            self._checked = False
-            loss = self.loss if self.settings.method in METHODS else self._users_loss
+            weights.settle(self)
+            loss = self.loss if self.settings.method in METHODS else weights.watched_loss(self)
             self._step_losses += fit(loss, batches, self.optimizers[0], title, self._stepped)
             self.model.eval()
 
@@ -117,71 +112,14 @@ class Method:
         if isinstance(model.embeddings, FastEmbedding):
             model.embeddings.skips_rows = not tied
         heads = set(model.head.parameters()) if isinstance(model.head, TaskHeads) else set()
-        weights = [w for w in modules.parameters() if w.requires_grad or w in heads]
-        body, top = [w for w in weights if w not in heads], [w for w in weights if w in heads]
+        body = [w for w in modules.parameters() if w.requires_grad and w not in heads]
+        top = [w for w in modules.parameters() if w in heads]
         return AdamW(
             [
                 {"params": body, "lr": self.settings.lr, "weight_decay": BACKBONE_DECAY},
                 {"params": top, "lr": self.settings.head_lr, "weight_decay": HEAD_DECAY},
             ]
         )
-
-    def _held(self) -> list[Any]:
-        """All that the method holds, apart from teachers: other modules that are in eval mode."""
-
-        def learns(value: Any) -> bool:
-            return value is self.model or not isinstance(value, nn.Module) or value.training
-
-        return list(filter(learns, state.within(vars(self).values(), self.settings.method, learns)))
-
-    def _users_loss(self, batch: list[Row]) -> Tensor:
-        """`loss`, with the optimizer brought up to date: any hook may have made new weights."""
-        loss = self.loss(batch)
-        if not (isinstance(loss, Tensor) and loss.numel() == 1 and loss.requires_grad):
-            raise UserError(
-                f"{type(self).__name__}.loss must return a tensor of one number that depends on "
-                f"trainable weights. It returned {loss!r:.80}."
-            )
-        held, optimizer = self._held(), self.optimizers[0]
-        weights = list(filter(state.is_trainable, held))
-        if self.model.memo is not None and set(weights) - set(self.model.head.parameters()):
-            self.model.memo = None  # a prompt or an adapter moves a frozen backbone's features
-        if isinstance(optimizer, AdamW):  # a user who replaced it has chosen its weights
-            self._adopt(weights, state.weights_in(own for own in held if own is not optimizer))
-            if not self._checked:
-                self._warn_of(state.parameters_behind(loss) - state.weights_in(held))
-        self._checked = True
-        return loss
-
-    def _adopt(self, weights: list[Tensor], elsewhere: set[Tensor]) -> None:
-        """Train new weights. Those that the method has given another optimizer are left to it."""
-        optimizer, head = self.optimizers[0], self.model.head
-        groups, known = optimizer.param_groups, state.weights_in([optimizer])
-        if elsewhere := elsewhere and elsewhere - set(self.model.parameters()):
-            for group in groups:
-                group["params"] = [weight for weight in group["params"] if weight not in elsewhere]
-        heads = set(head.parameters()) if isinstance(head, TaskHeads) else set()
-        for weight in weights:
-            if weight not in known and weight not in elsewhere:
-                groups[min(weight in heads, len(groups) - 1)]["params"].append(weight)
-
-    def _warn_of(self, untrained: set[Tensor]) -> None:
-        if untrained:
-            names = [
-                f"self.{name}"
-                for name, value in vars(self).items()
-                if untrained.intersection(
-                    filter(state.is_trainable, state.within([value], self.settings.method))
-                )
-            ]
-            warnings.warn(
-                f"The loss depends on weights that are not trained, in {', '.join(names)}: a "
-                "module in eval mode is taken for a teacher. Call its .train(), or freeze it."
-                if names
-                else f"The loss depends on {len(untrained)} weights that are not trained, since "
-                f"{type(self).__name__} does not hold them. Assign them to self, or freeze them.",
-                stacklevel=2,
-            )
 
     def _stepped(self, batch: list[Row]) -> None:
         if self.settings.jlt_in_training and (new := split(batch)[0]):

@@ -6,7 +6,6 @@ from itertools import chain
 from types import SimpleNamespace
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
@@ -63,26 +62,3 @@ def is_trainable(value: Any) -> bool:
 def weights_in(optimizers: Iterable[Any]) -> set[Tensor]:
     groups = (own.param_groups for own in optimizers if isinstance(own, Optimizer))
     return {weight for group in chain(*groups) for weight in group["params"]}
-
-
-def move(values: Iterable[Any], device: torch.device) -> None:
-    """Move modules and trainable tensors in place. What is spread over several GPUs stays so."""
-    for value in values:
-        tensors = [value] if is_trainable(value) else []
-        if isinstance(value, nn.Module):
-            tensors = [*value.parameters(), *value.buffers()]
-        for tensor in tensors:
-            if tensor.device.type != device.type:
-                tensor.data = tensor.data.to(device)
-
-
-def parameters_behind(loss: Tensor) -> set[Tensor]:
-    """The parameters that a loss would give a gradient."""
-    waiting: list[Any] = [loss.grad_fn]
-    nodes = set()
-    while waiting:
-        if (node := waiting.pop()) is not None and node not in nodes:
-            nodes.add(node)
-            waiting += (earlier for earlier, _ in node.next_functions)
-    leaves = (getattr(node, "variable", None) for node in nodes)
-    return {leaf for leaf in leaves if isinstance(leaf, nn.Parameter)}

@@ -7,6 +7,7 @@ checkpoint can import nothing and call nothing.
 
 import copy
 import random
+import re
 import sys
 from collections import OrderedDict, deque
 from functools import cached_property, reduce
@@ -21,6 +22,7 @@ from torch import Tensor, nn
 from jlt_nb.errors import UserError
 from jlt_nb.methods.base import Method
 from jlt_nb.methods.state import is_trainable, within
+from jlt_nb.models.fast import linear
 from jlt_nb.models.forms import Row
 from jlt_nb.models.model import Model
 from jlt_nb.run import state_tree, tensor_file
@@ -172,6 +174,9 @@ class Checkpoint:
     def _record(self, content: list, now: Any, name: str) -> tuple:
         return tuple.__new__(self.find(content[0], name), self.items(content[1], now, name))
 
+    def _enum(self, content: list, now: Any, name: str) -> Any:
+        return self.find(content[0], name).__members__[content[1]]
+
     def _range(self, content: list, now: Any, name: str) -> range:
         return range(*content)
 
@@ -190,11 +195,12 @@ class Checkpoint:
         kind, attributes = content
         number = self.number
         if not _is_a(now, kind):
-            self.displaced += [now] if isinstance(now, nn.Module) else []
+            self.displaced = list(now.modules()) if isinstance(now, nn.Module) else self.displaced
             now = self.blank(kind, name)
         self.number = number
         own = vars(self.begun(now))
-        buffers, defaults = copy.copy(own.get("_buffers", {})), copy.copy(own.get("defaults", {}))
+        buffers = dict(own.get("_buffers", {})) if isinstance(now, nn.Module) else {}
+        defaults = copy.copy(own.get("defaults", {}))
         for key, node in attributes.items():
             own[key] = self.build(node, own.get(key), state_tree.attribute(name, key))
         # The run may have changed devices, or versions of torch.
@@ -272,9 +278,10 @@ class Checkpoint:
 
 
 def _is_a(value: Any, kind: str) -> bool:
-    """By name alone, since libraries move classes. A CPU's fast layer is a GPU's plain one."""
-    names = (name.partition(":")[2] for name in (state_tree.class_name(type(value)), kind))
-    return len({name.removeprefix("Fast") for name in names}) == 1
+    """By package and name, as libraries move classes. A CPU's fast layer is a GPU's plain one."""
+    names = {state_tree.class_name(type(value)), kind}
+    names = {name.replace(f"{linear.__name__}:Fast", "torch:") for name in names}
+    return len({(re.split("[.:]", name)[0], name.partition(":")[2]) for name in names}) == 1
 
 
 def _lacking(name: str, what: str) -> UserError:

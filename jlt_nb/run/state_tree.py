@@ -6,6 +6,8 @@ No code is stored. A function or a hook is only named, and must be there when th
 import random
 import re
 from collections import Counter, OrderedDict, defaultdict, deque
+from dataclasses import is_dataclass
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -26,12 +28,12 @@ from jlt_nb.store import Score
 REBUILT = ("pretrained", "settings", "options", "rng")  # from the settings, so never stored
 RECORDS: dict[str, Any] = {own.__name__: own for own in (Row, Score, Statistics)}
 MAPPINGS: dict[str, Any] = {own.__name__: own for own in (dict, OrderedDict, Counter, defaultdict)}
-COLLECTIONS: dict[str, Any] = {own.__name__: own for own in (list, tuple, set, frozenset)}
-FACTORIES = {own.__name__: own for own in (dict, list, set, int, float)}  # of a defaultdict
-TORCH = {k: v for k, v in vars(torch).items() if isinstance(v, torch.dtype)} | {
-    key: getattr(nn.functional, key)
-    for key in ("relu", "gelu", "silu")  # as layers hold them
+COLLECTIONS: dict[str, Any] = {
+    own.__name__: own for own in (list, tuple, set, frozenset, torch.Size)
 }
+FACTORIES = {own.__name__: own for own in (dict, list, set, int, float)}  # of a defaultdict
+TORCH: dict[str, Any] = {k: v for k, v in vars(torch).items() if isinstance(v, torch.dtype)}
+TORCH |= {key: getattr(nn.functional, key) for key in ("relu", "gelu", "silu")}  # as layers hold
 LOADERS = ("transformers", "peft", "accelerate")  # what these make is made again by loading
 # A library's attributes that follow the machine, which may be another one when the run resumes.
 MACHINE = re.compile(r"memo|name_or_path|hf_device_map|_hf_hook|.*checkpointing.*")
@@ -63,7 +65,9 @@ def given_to(method: Method) -> dict[str, Any]:
 
 def has_attributes(kind: type, method: str) -> bool:
     """Whether an object of this class is stored as its attributes."""
-    return issubclass(kind, nn.Module | Optimizer | LRScheduler) or is_plain(kind, method)
+    is_config = package_of(kind) == "peft" and is_dataclass(kind)  # a task may add an adapter's
+    is_torchs = issubclass(kind, nn.Module | Optimizer | LRScheduler)
+    return is_torchs or is_config or is_plain(kind, method)
 
 
 def class_name(kind: type) -> str:
@@ -112,7 +116,7 @@ class Writer:
         kind = type(value)
         if isinstance(value, np.generic) and value.dtype.kind in "biuf":
             return {"scalar": self.data(torch.from_numpy(np.array(value)))}
-        if value is None or kind in (bool, int, float, str):
+        if value is None or (isinstance(value, int | float | str) and not isinstance(value, Enum)):
             return value
         if kind in RECORDS.values():
             return {kind.__name__: [self.flat(item, name) for item in value]}
@@ -156,6 +160,8 @@ class Writer:
             return {kind.__name__: [value.maxlen, items] if kind is deque else items}
         if has_attributes(kind, self.method):
             return {"object": [class_name(kind), self.attributes(value, name)]}
+        if isinstance(value, Enum) and value.name in type(value).__members__:
+            return {"enum": [class_name(kind), value.name]}
         if kind is range:
             return {"range": [value.start, value.stop, value.step]}
         if kind is random.Random:

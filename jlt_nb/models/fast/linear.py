@@ -112,7 +112,9 @@ def _fast_embedding(kind: type) -> type:
     """Some architectures scale what they look up, in a subclass."""
     if issubclass(kind, FastEmbedding):
         return kind
-    return FastEmbedding if kind is nn.Embedding else type(kind.__name__, (kind, FastEmbedding), {})
+    if kind is nn.Embedding:
+        return FastEmbedding
+    return type(kind.__name__, (kind, FastEmbedding), {"__module__": kind.__module__})
 
 
 class _Embedding(torch.autograd.Function):
