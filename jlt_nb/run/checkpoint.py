@@ -10,7 +10,7 @@ import random
 import re
 import sys
 from collections import OrderedDict, deque
-from functools import cached_property, reduce
+from functools import cached_property
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -235,16 +235,17 @@ class Checkpoint:
     def find(self, kind: str, name: str) -> Any:
         """A loaded class. Running a notebook's cell again leaves several of one name."""
         module, _, qualified = kind.partition(":")
-        found = reduce(
-            lambda a, b: getattr(a, b, None), qualified.split("."), sys.modules.get(module)
-        )
+        found: Any = sys.modules.get(module)
+        for part in qualified.split("."):
+            found = getattr(found, part, None)
         if not isinstance(found, type) and (found := self.classes.get(kind)) is None:
             raise _lacking(name, f"a {kind}")
         return found
 
     @cached_property
     def classes(self) -> dict[str, type]:
-        found, waiting = {}, deque([object])
+        found: dict[str, type] = {}
+        waiting = deque([object])
         while waiting:
             kind = waiting.popleft()
             found[state_tree.class_name(kind)] = kind

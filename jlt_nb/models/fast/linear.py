@@ -45,7 +45,7 @@ def speed_up(network: nn.Module) -> None:
         ):
             layer.__class__ = FastLinear
         elif isinstance(layer, nn.Embedding) and layer.weight.is_cpu:
-            layer.__class__ = _fast_embedding(type(layer))
+            layer.__class__ = _fast_embedding(type(layer))  # type: ignore[arg-type]
     for weight in network.parameters():
         if weight.is_cpu:
             weight.data = weight.data.clone()  # or the checkpoint's file would stay mapped
