@@ -7,8 +7,10 @@ from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
-from jlt_nb.catalogue import JLT_LR
+from jlt_nb.catalogue import JLT_LR, METHODS
 from jlt_nb.data.stream import Task
+from jlt_nb.methods import weights
+from jlt_nb.models.fast.linear import FastEmbedding
 from jlt_nb.models.fast.optimizer import AdamW
 from jlt_nb.models.forms import DecoderForm, EncoderForm, Form, Row
 from jlt_nb.models.heads import TaskHeads
@@ -22,7 +24,7 @@ class Method:
 
     A subclass overrides `setup`, `begin_task`, `batches`, `loss`, `after_step` or `end_task`.
     What it assigns to `self` is what it stores: that is counted and checkpointed, unless its
-    name starts with an underscore.
+    name starts with an underscore. Any weight in there that requires a gradient is trained.
     """
 
     decoder_form: ClassVar[type[Form]] = DecoderForm
@@ -36,6 +38,7 @@ class Method:
         self.task_number = 0
         self._step_losses: list[float] = []  # of the latest task
         self.setup()
+        weights.settle(self)
 
     def build_model(self) -> Model:
         form = self.decoder_form if self.pretrained.kind == "decoder" else EncoderForm
@@ -45,7 +48,7 @@ class Method:
         """Create what the method stores."""
 
     def begin_task(self, task: Task, rows: list[Row]) -> list[Row]:
-        """Prepare for a task, and return the rows to train on."""
+        """Prepare for a task, and return the rows to train on. None stands for `rows`."""
         return rows
 
     def batches(self, rows: list[Row]) -> list[list[Row]]:
@@ -62,7 +65,7 @@ class Method:
         """Store what the method keeps of the task's training rows."""
 
     def resumed(self) -> None:
-        """Called before a checkpoint of `task_number` tasks is restored, to redo any freezing."""
+        """Called before a checkpoint of `task_number` tasks is restored, to redo any hooks."""
 
     @property
     def evaluated(self) -> Model:
@@ -73,14 +76,18 @@ class Method:
         self.rng.seed(f"{self.settings.seed} {task.index}")
         self.task_number, self.notes = task.index + 1, {}
         self.model.seen.fill_(self.task_number)
-        self.train_on(self.begin_task(task, rows), f"task {self.task_number}")
+        chosen = self.begin_task(task, rows)
+        self.train_on(rows if chosen is None else chosen, f"task {self.task_number}")
         self.end_task(task, rows)
+        weights.settle(self)
 
     def train_on(self, rows: list[Row], title: str) -> None:
         batches = self.epochs(rows, self.settings.epochs)
         if batches:
             self.model.train()
-            self._step_losses += fit(self.loss, batches, self.optimizers[0], title, self._stepped)
+            weights.settle(self)
+            loss = self.loss if self.settings.method in METHODS else weights.watched_loss(self)
+            self._step_losses += fit(loss, batches, self.optimizers[0], title, self._stepped)
             self.model.eval()
 
     def epochs(self, rows: list[Row], count: int) -> list[list[Row]]:
@@ -102,10 +109,11 @@ class Method:
     def optimizer_for(self, model: Model, modules: nn.Module) -> AdamW:
         """AdamW over the trainable weights of `modules`, with linear heads at their own rate."""
         tied = any(weight is model.embeddings.weight for weight in model.head.parameters())
-        model.embeddings.sparse = model.device.type == "cpu" and not tied
+        if isinstance(model.embeddings, FastEmbedding):
+            model.embeddings.skips_rows = not tied
         heads = set(model.head.parameters()) if isinstance(model.head, TaskHeads) else set()
-        weights = [w for w in modules.parameters() if w.requires_grad or w in heads]
-        body, top = [w for w in weights if w not in heads], [w for w in weights if w in heads]
+        body = [w for w in modules.parameters() if w.requires_grad and w not in heads]
+        top = [w for w in modules.parameters() if w in heads]
         return AdamW(
             [
                 {"params": body, "lr": self.settings.lr, "weight_decay": BACKBONE_DECAY},
