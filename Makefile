@@ -33,7 +33,7 @@ sync: .venv/ready
 	$(BIN)/jupytext --sync notebooks/*.py
 
 outputs: .venv/ready
-	$(BIN)/python .ci/outputs.py notebooks/figure_*.ipynb notebooks/table_*.ipynb notebooks/claims.ipynb notebooks/compare.ipynb notebooks/tour.ipynb notebooks/explore.ipynb
+	$(BIN)/python .ci/outputs.py notebooks/figure_*.ipynb notebooks/table_*.ipynb notebooks/claims.ipynb notebooks/compare.ipynb notebooks/tour.ipynb notebooks/explore.ipynb notebooks/own_method.ipynb
 
 .venv/ready: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed. Try: make PYTHON=python3.11")'

@@ -187,7 +187,7 @@ class MethodEntry(NamedTuple):
     title: str
     path: str  # module:Class, under jlt_nb.methods
     options: type[Options] = Options
-    generative: bool = False  # needs a decoder and CIL
+    generative: bool = False  # needs a decoder, and no task id
     frozen: bool = False  # its backbone does not change from task to task
     has_head: bool = True  # JLT needs one
     replays: bool = False  # half of each batch comes from its buffer

@@ -211,8 +211,10 @@ class Settings(Options):
         entry = self.traits
         if entry.generative and self.scenario == "til":
             raise UserError(
-                f"{entry.title} needs scenario cil: a generated label may belong to no task."
+                f"{entry.title} needs scenario cil or dil: a generated label may belong to no task."
             )
+        if self.extends == "seq_star" and self.scenario == "dil":
+            raise UserError("SEQ* freezes one head for each task, and in DIL the tasks share one.")
         if entry.frozen and self.jlt_in_training:
             raise UserError(f"jlt_in_training needs a backbone that trains, unlike {entry.title}.")
         if not entry.has_head and self.lora:

@@ -56,6 +56,10 @@ def without_stale(record: Record, now: dict[str, str]) -> Record:
     if "method" not in own:
         built_in["method"] = revisions.of_method(method)
     old = {k for k, n in (built_in | now).items() if record.revisions.get(k, revisions.FIRST) != n}
+    # Format 1's KLDA gave every text one class if each class had one row, and only then.
+    one_row = record.data.get("train") == len(record.data.get("classes", ()))
+    if method in ("klda", "klda_e") and one_row and not record.identity:
+        old.add("method")
     if old & {"method", "options", "classifier/"}:
         return record.left_out("stale", f"another version of {method} made it")
     if old := old & set(record.measures):

@@ -61,7 +61,7 @@ def test_a_frozen_backbone_computes_each_feature_once_and_transfers_nothing(
     calls, states = Counter(), Model.states
 
     def counting(self, rows, shift=None):
-        calls.update(() if self.training else rows)
+        calls.update(() if self.training else (row for row in rows if row.text))
         return states(self, rows, shift)
 
     monkeypatch.setattr(Model, "states", counting)

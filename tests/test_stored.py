@@ -421,3 +421,27 @@ def test_whatever_happens_to_a_folder_what_is_read_is_fresh_or_named(here, seed)
             assert read.empty or read.equals(expected(chosen))
             seen.add(status)
     assert "finished" in seen and len(seen) > 2
+
+
+def test_format_1s_klda_is_stale_only_where_each_class_had_one_row(here):
+    klda = {"method": "klda", "method_options": {"features": 8}}
+    for rows in (1, 2):
+        file = here.run(train_per_class=rows, **klda).folder / "run.json"
+        edit(file, lambda text: json.dumps(json.loads(text) | {"identity": "", "revisions": {}}))
+    assert here.statuses(train_per_class=[1, 2], **klda) == ["stale", "finished"]
+    here.run(train_per_class=1, **klda)
+    assert here.statuses(train_per_class=1, **klda) == ["finished"]
+
+
+def test_a_subclass_with_no_head_finishes_a_study_that_asks_for_jlt(here):
+    exec("from jlt_nb.methods.klda import KLDA\nclass Kernel(KLDA): pass", vars(here.mine))
+    own = {"method": "mine:Kernel", "method_options": {"features": 8}, "jlt": ["anchored"]}
+    here.run(**own)
+    assert here.statuses(**own) == ["finished"] and plan(here.study(**own)) == ([], [])
+
+
+def test_an_error_in_a_users_module_fails_only_its_run_and_gives_the_line(here):
+    Path("faulty.py").write_text("x = 1\nundefined\n")
+    jobs, [(_, cause)] = plan(here.study(method=["base", "faulty:Mine"]))
+    assert len(jobs) == 1 and "NameError" in cause and "faulty.py, line 2" in cause
+    assert here.statuses(method="faulty:Mine") == ["failed"]

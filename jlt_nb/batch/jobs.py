@@ -10,7 +10,7 @@ from jlt_nb.batch.kernels import Kernels
 from jlt_nb.data import stream_for
 from jlt_nb.data.stream import Stream
 from jlt_nb.errors import UserError
-from jlt_nb.identity import folder_for, folders_in
+from jlt_nb.identity import examined, folder_for, folders_in
 from jlt_nb.locks import Busy, locked
 from jlt_nb.measures.registry import functions
 from jlt_nb.notebooks import available
@@ -56,6 +56,9 @@ class Job:
         except OSError as error:
             raise UserError(f"Cannot write to {path}: {error.strerror}.") from None
         except UserError as error:
+            run = examined(self.folder)
+            if run and (run.record.error or "").startswith(str(error)):
+                raise UserError(run.record.error) from None  # the run has added the user's line
             if not kernels.stopped:
                 ledger.record_failure(self.folder, self.settings, str(error))
             raise

@@ -27,7 +27,8 @@ class GenerativeReplay(Method):
         tasks = [earlier for earlier in range(task.index) for _ in range(each)]
         samples = zip(tasks, self.sample(tasks) if tasks else [], strict=True)
         kept = [(earlier, *sample) for earlier, sample in samples if sample]
-        real = {text: label for label, text in enumerate(self.form.labels[: task.classes.start])}
+        met = self.pretrained.stream.tasks[: task.index]
+        real = {self.form.labels[row.label]: row.label for own in met for row in own.train}
         self.notes["samples"] = {
             "asked": len(tasks),
             "well_formed": len(kept),

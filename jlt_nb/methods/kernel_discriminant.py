@@ -37,12 +37,17 @@ class KernelDiscriminant(nn.Module):
         return math.sqrt(2 / len(self.phases)) * angles.cos()
 
     def add(self, h: Tensor, labels: Tensor) -> None:
-        """Take in all the rows of some new classes."""
+        """Take in a task's rows. In DIL their classes may have rows already."""
         lifted = self.lift(h.to(self.means.device))
         for label in labels.unique().tolist():
             own = labels == label
-            self.means[label], self.counts[label] = lifted[own].mean(dim=0), own.sum()
-        lifted -= self.means[labels]
+            mean, new, old = lifted[own].mean(dim=0), int(own.sum()), float(self.counts[label])
+            lifted[own] -= mean
+            if old:  # the spread between the old rows' mean and the new rows'
+                shift = mean - self.means[label]
+                self.scatter.addr_(shift, shift, alpha=old * new / (old + new))
+                mean = self.means[label] + shift * new / (old + new)
+            self.means[label], self.counts[label] = mean, old + new
         self.scatter.addmm_(lifted.T, lifted)
         self.weight = self._solve().to(self.means.device)
 

@@ -40,7 +40,7 @@ class KLDA(Method):
         return []
 
     def _member(self, number: int) -> KernelDiscriminant:
-        width, classes = self.pretrained.config.hidden_size, len(self.pretrained.stream.classes)
+        width, classes = self.pretrained.width, len(self.pretrained.stream.classes)
         seed = self.settings.seed + number
         return KernelDiscriminant(width, classes, self.options["features"], seed)
 

@@ -32,7 +32,7 @@ class PCLL(GenerativeReplay):
     teacher: Model | None = None
 
     def setup(self) -> None:
-        self.latent = Latent(self.pretrained.config.hidden_size).to(self.model.device)
+        self.latent = Latent(self.pretrained.width).to(self.model.device)
         self.step, self.steps = 0, 1
 
     def begin_task(self, task: Task, rows: list[Row]) -> list[Row]:

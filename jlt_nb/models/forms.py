@@ -50,6 +50,7 @@ class Form:
     ) -> None:
         self.tokenizer, self.labels, self.class_tasks = tokenizer, labels, class_tasks
         self.max_length, self.relations = max_length, relations
+        self.tasks = max(class_tasks) + 1  # in DIL there are more, which share these classes
         self.targets = [self._targets(label) for label in range(len(labels))]
         # Every row leaves room for the longest label, or its feature would leak the label's length.
         self.room = max_length - self._longest_label()
@@ -228,7 +229,7 @@ class LamolTaskForm(LamolForm):
 
     @property
     def added_tokens(self) -> int:  # type: ignore[override]
-        return 2 + max(self.class_tasks)
+        return 1 + self.tasks
 
     def opening(self, task: int) -> list[int]:
         return [*self.lead, self.ans + 1 + task]

@@ -126,6 +126,8 @@ class Pretrained:
             decoder = self.kind == "decoder"
             self._finish = checks.own_finish(name, network, self.tokenizer) if decoder else None
         self._unused = [network]
+        # The tasks that bring classes of their own. In DIL the first has them all.
+        self._blocks = stream.tasks[:1] if settings.scenario == "dil" else stream.tasks
         self._shared: dict[int, Any] = {}  # under LoRA, by the number of added tokens
         self.about: dict[str, Any] = {
             "id": location(name),
@@ -136,7 +138,7 @@ class Pretrained:
 
     def form(self, kind: type[Form]) -> Form:
         stream = self.stream
-        class_tasks = [task.index for task in stream.tasks for _ in task.classes]
+        class_tasks = [task.index for task in self._blocks for _ in task.classes]
         form = kind(
             self.tokenizer,
             stream.label_texts,
@@ -144,6 +146,7 @@ class Pretrained:
             self.settings.max_length,
             stream.relations,
         )
+        form.tasks = len(stream.tasks)
         til = self.settings.scenario == "til"  # where tasks may share a label
         keys = [(t if til else 0, own) for t, own in zip(class_tasks, form.targets, strict=True)]
         for key, count in Counter(keys).items():
@@ -171,7 +174,7 @@ class Pretrained:
         return self.around(network.base_model, head, form)
 
     def task_heads(self) -> TaskHeads:
-        sizes = [len(task.classes) for task in self.stream.tasks]
+        sizes = [len(task.classes) for task in self._blocks]
         return TaskHeads(self.width, sizes).to(self.device)
 
     def around(self, backbone: nn.Module, head: nn.Module, form: Form) -> Model:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
+from jlt_nb.models.fast.guests import has_guests
 from jlt_nb.models.fast.packing import by_prefix, can_pack, tree_of
 from jlt_nb.models.fast.pruning import pruning
 from jlt_nb.models.forms import Form, Row
@@ -79,7 +80,8 @@ class Model(nn.Module):
     @property
     def packs(self) -> bool:
         plain = self.form.mean_pooled or self.adapter_dropout or not self.batches
-        return can_pack(self.backbone.config, self.device) and not plain
+        packs = can_pack(self.backbone.config, self.device) and not plain
+        return packs and not has_guests(self.backbone)
 
     def forward(self, rows: Sequence[Row], shift: Tensor | None = None) -> Outputs:
         return self.scores(self.states(rows, shift), rows)

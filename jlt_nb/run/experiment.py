@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from jlt_nb.data.stream import Stream, Task
+from jlt_nb.errors import UserError
 from jlt_nb.measures.classifier import accuracy
 from jlt_nb.measures.features import feature_scores
 from jlt_nb.measures.jlt import JLT, buffer_report
@@ -33,10 +34,17 @@ class Experiment:
             keep_freed_memory()
         with seeded(settings.seed):
             self.method = method(pretrained)
+        if settings.lora and not any(
+            w.requires_grad for w in self.method.model.backbone.parameters()
+        ):
+            raise UserError(
+                f"lora needs a method that trains the backbone, unlike {settings.method}."
+            )
         form = self.method.model.form
         self.rows = {
             split: [
-                [form.row(*example) for example in getattr(task, split)] for task in stream.tasks
+                [form.row(*example)._replace(task=task.index) for example in getattr(task, split)]
+                for task in stream.tasks
             ]
             for split in ("train", "test")
         }

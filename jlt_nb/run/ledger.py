@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from jlt_nb import scores_file
-from jlt_nb.errors import UserError
+from jlt_nb.catalogue import METHODS
+from jlt_nb.errors import UserError, cause_of
 from jlt_nb.identity import examined, identity_of
 from jlt_nb.locks import locked
 from jlt_nb.revisions import Revisions, built_in
@@ -28,6 +29,8 @@ _holders: dict[Path, "Ledger"] = {}
 
 def missing(settings: Settings, run: StoredRun) -> set[str]:
     """The measures that are asked for and not stored, and `keep_model` if the model is."""
+    if extends := run.record.model.get("extends"):  # a study cannot tell that a class has no head
+        settings = settings.model_copy(update={} if METHODS[extends].has_head else {"jlt": ()})
     lacking = settings.asked() - set(run.record.measures)
     # A checkpoint alone is not enough: it may be from part-way through training again.
     if settings.keep_model and not (
@@ -280,8 +283,7 @@ class Ledger:
     def fail(self, error: BaseException) -> None:
         """Leave the cause on disk. An interrupted run is partial, not failed."""
         if isinstance(error, Exception) and self._lock:
-            name = "" if isinstance(error, UserError) else f"{type(error).__name__}: "
-            self.record.status, self.record.error = "failed", f"{name}{error}"
+            self.record.status, self.record.error = "failed", cause_of(error, self.settings.method)
             with suppress(UserError):  # the disk may be what failed
                 self._write()
         self.close()

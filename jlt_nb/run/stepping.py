@@ -15,7 +15,7 @@ from jlt_nb.errors import UserError, unknown
 from jlt_nb.identity import folder_for
 from jlt_nb.measures.features import snapshot_scores
 from jlt_nb.measures.registry import functions
-from jlt_nb.methods.registry import method_class
+from jlt_nb.methods.registry import built_in_of, method_class
 from jlt_nb.predictor import Predictor
 from jlt_nb.run import checkpoint
 from jlt_nb.run.display import Measurement, RunView
@@ -46,6 +46,7 @@ class Run(RunView):
             settings["dataset"] = IN_MEMORY
         self.settings = Settings.of(**settings)
         self._method = method_class(method if isinstance(method, type) else self.settings.method)
+        self.settings = self.settings.extending(built_in_of(self._method))
         self._measures = functions(settings.get("measures", ()))
         self.stream = stream_for(self.settings, table)
         self.tasks = self.stream.tasks
@@ -273,7 +274,10 @@ class Run(RunView):
     def _check_checkpoint(self, saved: checkpoint.Checkpoint, finished: bool) -> None:
         """Refuse one that is not this run's. A finished run needs only its last model and heads."""
         stamp, measures = self._ledger.stamp(), set(saved.value("measures"))
-        unstamped: Any = {"identity": "" if self.record.identity else stamp["identity"], "revisions": {}}
+        unstamped: Any = {
+            "identity": "" if self.record.identity else stamp["identity"],
+            "revisions": {},
+        }
         theirs = saved.value("run") if "run" in saved.parts else unstamped
         if theirs["identity"] != stamp["identity"]:
             raise UserError("The checkpoint is another run's.")
@@ -288,7 +292,7 @@ class Run(RunView):
                 raise UserError(f"The checkpoint was made by another version of its {key}.")
 
     def _is_measured(self, trained: int) -> bool:
-        return self.settings.method != "joint" or trained in (0, len(self.tasks))
+        return not self.settings.traits.trains_once or trained in (0, len(self.tasks))
 
     def _measure(self) -> None:
         """Score the current checkpoint, and store it."""

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from jlt_nb.models.fast.guests import has_guests
 from jlt_nb.models.fast.linear import FastLinear, Tokens, pruned
 
 # For each tested architecture, the linear layers of a block that no other token attends to.
@@ -50,6 +51,7 @@ def _can_prune(backbone: Any) -> bool:
         and not getattr(backbone.config, "chunk_size_feed_forward", 0)
         and not (backbone.training and _checkpoints(backbone))
         and not any(m._forward_hooks or m._forward_pre_hooks for m in backbone.modules())
+        and not has_guests(backbone)
     )
 
 
