@@ -58,7 +58,7 @@ def test_every_method_learns_is_measured_and_resumes(shops, tmp_path, method):
 @pytest.mark.parametrize("architecture", ["bert", "gpt_neox"])
 def test_a_predictor_that_is_told_no_task_gives_the_stored_scores(shops, tmp_path, architecture):
     run = finished(**shops(architecture, method="er", epochs=6, jlt=["anchored", "seen"]))
-    assert run.stream.classes == ("good", "bad", "odd")
+    assert run.stream.classes == ("bad", "good", "odd")
     assert len(run._experiment.method.buffer) == len(run._experiment.jlt.anchors) == 7
     for head in (None, "anchored", "seen"):
         run.predictor(head).save(tmp_path / str(head))
