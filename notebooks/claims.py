@@ -56,13 +56,14 @@ stored
 
 # %% [markdown]
 # One row for each run and level. Runs scored on validation rows are no evidence, and are left out.
-# So are Joint, SEQ* and KLDA, as their backbone does not change from task to task. To drop a
-# dataset, filter `table` here.
+# So are Joint, SEQ* and KLDA, as their backbone does not change from task to task, and runs in
+# domain-incremental learning (DIL), which the paper does not study. To drop a dataset, filter
+# `table` here.
 
 # %%
-table = stored.where(score_on="test")
+table = stored.where(score_on="test").query("scenario != 'dil'")
 table = report.with_arms(table, ["kind", "method", "dataset"], report.SHARED_PROTOCOL)
-stored.need(table, "runs scored on test rows")
+stored.need(table, "CIL or TIL runs scored on test rows")
 runs = table[table.index.isin(stored.levels(chosen.algorithm, chosen.score).index)]
 runs = report.ordered(runs.dropna(subset=["BWT", "FWT"]))
 cil, til = (
@@ -389,6 +390,7 @@ details = pd.DataFrame(map(line, data.itertuples()), columns=header)
 tally = [f"{n} {verdict}" for verdict, n in summary["Verdict"].value_counts().items()]
 units = {"cell": "pairs of a backbone and a dataset", "seed": "seeds of each backbone and dataset"}
 validation = stored.where(score_on="validation")["run"].nunique()
+dil = stored.where(score_on="test", scenario="dil")["run"].nunique()
 other_measure = (
     f" The backbone is measured by {report.algorithm_title(chosen.algorithm)}, and not by the "
     f"paper's clustering. Claims that it cannot judge: {', '.join(map(str, unjudged))}."
@@ -406,8 +408,9 @@ exhibit = report.Exhibit(
     key="† Not after the correction." if details["Verdict"].str.endswith("†").any() else "",
     reading=f"Verdicts: {', '.join(tally)}.",
     scale=stored.scale(table)
-    + (f" Left out: {validation} runs scored on validation rows." if validation else ""),
-    missing=stored.missing(),
+    + (f" Left out: {validation} runs scored on validation rows." if validation else "")
+    + (f" Left out: {dil} runs in domain-incremental learning (DIL)." if dil else ""),
+    missing=stored.missing(scenario={"cil", "til"}),
 )
 
 # %% [markdown]

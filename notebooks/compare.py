@@ -21,7 +21,7 @@
 # is the mean of that accuracy after each task. Backward transfer (BWT) is the change on a task
 # between learning it and the end. Forward transfer (FWT) is the gain on a task from learning it.
 # The model is told the task in task-incremental learning (TIL), and not in class-incremental
-# learning (CIL).
+# learning (CIL), nor in domain-incremental learning (DIL), where the tasks share their labels.
 
 # %% tags=["parameters"]
 study = "params/cpu.yaml"  # or None, for every run in `results`
@@ -32,7 +32,7 @@ overrides = {}  # as given to `jlt-nb run`
 # None takes the study's choice, or else the default in the cell that reads the study.
 backbone = None  # these three narrow the runs
 dataset = None
-scenario = None
+scenario = None  # cil, til or dil
 head = None  # own, or a JLT head such as anchored
 algorithm = None  # in place of a head: a clustering such as kmeans, or one of the runs' `measures`
 score = None  # of a clustering: acc, ari or nmi

@@ -24,7 +24,8 @@ from jlt_nb import report
 from jlt_nb.notebooks import check_parameters
 
 # %% [markdown]
-# Any results folder will do. This counts its runs.
+# Any results folder will do. This counts its runs, and names those that are left out as stale or
+# damaged. A scenario is class-, task- or domain-incremental learning: cil, til or dil.
 
 # %%
 check_parameters(globals(), ["results"])

@@ -24,6 +24,7 @@ figures = None
 overrides = {}  # as given to `jlt-nb run`
 
 # None takes the study's choice, or else the default in the cell that reads the study.
+scenario = None  # cil, or dil: domain-incremental learning, which the paper does not study
 backbone = None
 method = None
 dataset = None
@@ -44,6 +45,7 @@ from jlt_nb import report
 stored, chosen = report.start(
     "figure_01_three_levels",
     globals(),
+    scenario="cil or dil",
     backbone=None,
     method="base",
     dataset=None,
@@ -60,9 +62,9 @@ stored
 
 # %%
 wanted = {"backbone": chosen.backbone, "method": chosen.method, "dataset": chosen.dataset}
-runs = stored.levels(chosen.algorithm, chosen.score, scenario="cil", **wanted)
+runs = stored.levels(chosen.algorithm, chosen.score, scenario=chosen.scenario, **wanted)
 runs = report.ordered(runs[runs["n_tasks"] >= 3]).sort_values(["kind", "seed"], kind="stable")
-stored.need(runs, f"a CIL run of {chosen.method} with three tasks or more")
+stored.need(runs, f"a {chosen.scenario.upper()} run of {chosen.method} with three tasks or more")
 run = runs[runs["run"] == runs["run"].iloc[0]]
 run[["run", *report.MEASURE, "BWT", "FWT"]].round(chosen.decimals)
 

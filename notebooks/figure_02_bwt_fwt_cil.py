@@ -27,6 +27,7 @@ figures = None
 overrides = {}  # as given to `jlt-nb run`
 
 # None takes the study's choice, or else the default in the cell that reads the study.
+scenario = None  # cil, or dil: domain-incremental learning, which the paper does not study
 algorithm = None  # a clustering such as kmeans, or one of the runs' `measures`
 score = None  # of a clustering: acc, ari or nmi
 
@@ -39,8 +40,10 @@ from jlt_nb import report
 # Read the study's stored scores, and count its runs. No model or data is loaded.
 
 # %%
-stored, chosen = report.start("figure_02_bwt_fwt_cil", globals(), algorithm="spectral", score="acc")
-scenario, kinds = "cil", ["encoder", "decoder"]
+stored, chosen = report.start(
+    "figure_02_bwt_fwt_cil", globals(), scenario="cil or dil", algorithm="spectral", score="acc"
+)
+kinds = ["encoder", "decoder"]
 print(chosen)
 stored
 
@@ -51,10 +54,10 @@ stored
 # unit of its own is drawn alone.
 
 # %%
-runs = stored.levels(chosen.algorithm, chosen.score, scenario=scenario)
+runs = stored.levels(chosen.algorithm, chosen.score, scenario=chosen.scenario)
 runs = runs if chosen.in_percent else runs[runs["level"] == "backbone"]
 runs = runs[runs["kind"].isin(kinds)].dropna(subset=["BWT", "FWT"])
-stored.need(runs, f"{scenario.upper()} runs of {' or '.join(kinds)}s")
+stored.need(runs, f"{chosen.scenario.upper()} runs of {' or '.join(kinds)}s")
 runs[["backbone", "arm", "dataset", "seed", "level", "BWT", "FWT"]].round(chosen.decimals)
 
 # %% [markdown]
@@ -93,6 +96,8 @@ figure
 # **The paper** reports that under Base the classifier's BWT is near −90 and its FWT above 80. The
 # backbone's BWT is about −20 for decoders and smaller for encoders, and the probe stays near the
 # origin.
+#
+# That is in CIL, and says nothing about DIL.
 
 # %%
 digits = chosen.decimals
@@ -108,13 +113,13 @@ seen = [
 absent = [f"{kind}s" for kind in kinds if kind not in present]
 absent += report.absent_levels(points) if chosen.in_percent else []
 exhibit = report.Exhibit(
-    f"BWT against FWT in {scenario.upper()}, in {unit}. One point for each backbone, "
+    f"BWT against FWT in {chosen.scenario.upper()}, in {unit}. One point for each backbone, "
     "method and dataset, averaged over seeds.",
     points[["backbone", "arm", "dataset", "scenario", *report.MEASURE, "BWT", "FWT", "seeds"]],
     figure,
     reading=f"Mean BWT and FWT: {'; '.join(seen)}.",
     scale=stored.scale(runs),
-    missing=stored.missing(scenario=scenario) + absent,
+    missing=stored.missing(scenario=chosen.scenario) + absent,
 )
 
 # %% [markdown]

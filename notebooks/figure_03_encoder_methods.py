@@ -26,6 +26,7 @@ figures = None
 overrides = {}  # as given to `jlt-nb run`
 
 # None takes the study's choice, or else the default in the cell that reads the study.
+scenario = None  # cil, or dil: domain-incremental learning, which the paper does not study
 algorithm = None  # a clustering such as kmeans, or one of the runs' `measures`
 score = None  # of a clustering: acc, ari or nmi
 
@@ -39,9 +40,9 @@ from jlt_nb import report
 
 # %%
 stored, chosen = report.start(
-    "figure_03_encoder_methods", globals(), algorithm="spectral", score="acc"
+    "figure_03_encoder_methods", globals(), scenario="cil or dil", algorithm="spectral", score="acc"
 )
-scenario, kind = "cil", "encoder"
+kind = "encoder"
 print(chosen)
 stored
 
@@ -52,10 +53,10 @@ stored
 # filter `runs` here.
 
 # %%
-runs = stored.levels(chosen.algorithm, chosen.score, scenario=scenario, kind=kind)
+runs = stored.levels(chosen.algorithm, chosen.score, scenario=chosen.scenario, kind=kind)
 runs = report.with_arms(runs, ["method", "dataset"], report.SHARED_PROTOCOL)
 runs = runs.dropna(subset=["BWT", "FWT"])
-stored.need(runs, f"{scenario.upper()} runs of {kind}s")
+stored.need(runs, f"{chosen.scenario.upper()} runs of {kind}s")
 runs[["backbone", "arm", "dataset", "seed", "level", "BWT", "FWT"]].round(chosen.decimals)
 
 # %% [markdown]
@@ -124,17 +125,19 @@ gaps = [
 # %% [markdown]
 # **The paper** finds the probe's BWT and FWT near 0 for Base, ER, DER++ and CLS-ER, so that the
 # probe cannot tell them apart.
+#
+# That is in CIL, and says nothing about DIL.
 
 # %%
 exhibit = report.Exhibit(
-    f"BWT and FWT of each method on {kind}s in {scenario.upper()}: the mean and standard "
+    f"BWT and FWT of each method on {kind}s in {chosen.scenario.upper()}: the mean and standard "
     "deviation over the backbones and datasets that all the methods share, each first averaged "
     "over seeds. Each panel has its own scale." + chosen.unit_note,
     bars.reset_index(),
     figure,
     reading=f"Mean BWT runs from: {'; '.join(spans)}. A bar from one point has no deviation.",
     scale=stored.scale(drawn),
-    missing=stored.missing(scenario=scenario) + gaps + report.absent_levels(points),
+    missing=stored.missing(scenario=chosen.scenario) + gaps + report.absent_levels(points),
 )
 
 # %% [markdown]

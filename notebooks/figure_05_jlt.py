@@ -23,6 +23,7 @@ figures = None
 overrides = {}  # as given to `jlt-nb run`
 
 # None takes the study's choice, or else the default in the cell that reads the study.
+scenario = None  # cil, or dil: domain-incremental learning, which the paper does not study
 backbone = None
 method = None
 
@@ -35,7 +36,9 @@ from jlt_nb import report
 # Read the study's stored scores, and count its runs. No model or data is loaded.
 
 # %%
-stored, chosen = report.start("figure_05_jlt", globals(), backbone=None, method="base")
+stored, chosen = report.start(
+    "figure_05_jlt", globals(), scenario="cil or dil", backbone=None, method="base"
+)
 print(chosen)
 stored
 
@@ -44,7 +47,8 @@ stored
 # the lowest seed.
 
 # %%
-tuned = stored.where(level="jlt", backbone=chosen.backbone, method=chosen.method, scenario="cil")
+wanted = {"backbone": chosen.backbone, "method": chosen.method, "scenario": chosen.scenario}
+tuned = stored.where(level="jlt", **wanted)
 first = report.ordered(tuned).sort_values(["kind", "seed"], kind="stable")["run"].head(1)
 run = stored.table[stored.table["run"].isin(first)]
 first.tolist()
@@ -134,19 +138,21 @@ caption = (
 if below:
     caption += (
         " Below are one run's heads, of which only per_task and current are tuned in that way. "
-        "Hatched bars are not fair in CIL, since those heads saw the task's id or old data."
+        f"Hatched bars are not fair in {chosen.scenario.upper()}, since those heads saw the task's "
+        "id or old data."
     )
 reading = (
     "Each head is labelled by what it saw and how it was scored. seen and replay are fitted by "
     "logistic regression, and anchored and the frozen baseline are linear discriminants."
 )
+absent = f"a {chosen.scenario.upper()} run of {chosen.method} with JLT, for the bars"
 exhibit = report.Exhibit(
     caption,
     heads[["run", "level", "head", "fair", "A_T"]],
     figure,
     reading=reading if below else "",
     scale=stored.scale(heads) if below else "",
-    missing=[] if below else [f"a CIL run of {chosen.method} with JLT, for the bars"],
+    missing=[] if below else [absent, *stored.missing(**wanted)],
 )
 
 # %% [markdown]

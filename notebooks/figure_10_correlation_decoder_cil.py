@@ -27,6 +27,7 @@ figures = None
 overrides = {}  # as given to `jlt-nb run`
 
 # None takes the study's choice, or else the default in the cell that reads the study.
+scenario = None  # cil, or dil: domain-incremental learning, which the paper does not study
 backbone = None
 algorithm = None  # a clustering such as kmeans, or one of the runs' `measures`
 score = None  # of a clustering: acc, ari or nmi
@@ -42,9 +43,14 @@ from jlt_nb import report
 
 # %%
 stored, chosen = report.start(
-    "figure_10_correlation_decoder_cil", globals(), backbone=None, algorithm="spectral", score="acc"
+    "figure_10_correlation_decoder_cil",
+    globals(),
+    scenario="cil or dil",
+    backbone=None,
+    algorithm="spectral",
+    score="acc",
 )
-scenario, paper = "cil", "pythia-160m"
+paper = "pythia-160m"
 print(chosen)
 stored
 
@@ -55,10 +61,10 @@ stored
 # task. To drop a dataset, filter `runs` here.
 
 # %%
-shown = chosen.backbone or stored.nearest_to(paper, scenario=scenario)
-runs = stored.levels(chosen.algorithm, chosen.score, scenario=scenario, backbone=shown)
+shown = chosen.backbone or stored.nearest_to(paper, scenario=chosen.scenario)
+runs = stored.levels(chosen.algorithm, chosen.score, scenario=chosen.scenario, backbone=shown)
 runs = runs.dropna(subset=["BWT", "FWT"])
-stored.need(runs, f"{scenario.upper()} runs of {shown}")
+stored.need(runs, f"{chosen.scenario.upper()} runs of {shown}")
 runs[["backbone", "arm", "dataset", "seed", "level", "BWT", "FWT"]].round(chosen.decimals)
 
 # %% [markdown]
@@ -76,7 +82,7 @@ points.pivot(index=["arm", "dataset"], columns="level", values=["BWT", "FWT"]).r
 # %%
 titles = report.level_titles(points)
 r = points.groupby(report.MEASURE).apply(lambda own: report.correlation(own["BWT"], own["FWT"]))
-printed = stored.paper_table(1 if scenario == "cil" else 6, runs).set_index(report.MEASURE)
+printed = stored.paper_table(6 if chosen.scenario == "til" else 1, runs).set_index(report.MEASURE)
 papers = printed.loc[printed["backbone"] == paper, "correlation"]
 r = r.to_frame("ours").assign(papers=papers).droplevel(["variant", "score"]).loc[list(titles)]
 r.set_axis([f"ours: {shown}", f"the paper's: {paper}"], axis=1).round(2)
@@ -103,6 +109,8 @@ figure
 # %% [markdown]
 # **The paper** shows pythia-160m, and reports a correlation of −0.4 to −0.9 at the backbone,
 # stronger than at the other levels.
+#
+# That is in CIL, and says nothing about DIL.
 
 # %%
 seen = [
@@ -111,7 +119,7 @@ seen = [
     for level, (ours, papers) in r.iterrows()
 ]
 exhibit = report.Exhibit(
-    f"BWT against FWT for {stored.title(shown)} in {scenario.upper()}, with Pearson's r. "
+    f"BWT against FWT for {stored.title(shown)} in {chosen.scenario.upper()}, with Pearson's r. "
     "One point for each method and dataset, averaged over seeds."
     + chosen.unit_note
     + ("" if shown == paper or printed.empty else f" The paper's figure shows {paper} instead."),
@@ -121,7 +129,7 @@ exhibit = report.Exhibit(
     "BWT and FWT share the matrix's diagonal, so noise alone makes r negative. The claims "
     "notebook allows for that.",
     scale=stored.scale(runs),
-    missing=stored.missing(scenario=scenario, backbone=shown) + report.absent_levels(points),
+    missing=stored.missing(scenario=chosen.scenario, backbone=shown) + report.absent_levels(points),
 )
 
 # %% [markdown]

@@ -27,6 +27,7 @@ figures = None
 overrides = {}  # as given to `jlt-nb run`
 
 # None takes the study's choice, or else the default in the cell that reads the study.
+scenario = None  # cil, or dil: domain-incremental learning, which the paper does not study
 method = None
 algorithm = None  # a clustering such as kmeans, or one of the runs' `measures`
 score = None  # of a clustering: acc, ari or nmi
@@ -42,7 +43,12 @@ from jlt_nb import report
 
 # %%
 stored, chosen = report.start(
-    "figure_11_model_size", globals(), method="base", algorithm="spectral", score="acc"
+    "figure_11_model_size",
+    globals(),
+    scenario="cil or dil",
+    method="base",
+    algorithm="spectral",
+    score="acc",
 )
 print(chosen)
 stored
@@ -52,11 +58,16 @@ stored
 # rates. Any other difference in the protocol puts them on separate lines.
 
 # %%
-wanted = {"method": chosen.method, "scenario": "cil", "level": "backbone", "kind": "decoder"}
+wanted = {
+    "method": chosen.method,
+    "scenario": chosen.scenario,
+    "level": "backbone",
+    "kind": "decoder",
+}
 runs = stored.levels(chosen.algorithm, chosen.score, **wanted).dropna(subset=["BWT", "FWT"])
 runs = report.with_arms(runs, ["family", "dataset"], report.SHARED_PROTOCOL)
 method_title = stored.method_title(chosen.method)
-stored.need(runs, f"CIL runs of decoders under {method_title}")
+stored.need(runs, f"{chosen.scenario.upper()} runs of decoders under {method_title}")
 runs[["family", "backbone", "parameters", "dataset", "seed", "BWT", "FWT"]].round(chosen.decimals)
 
 # %% [markdown]
@@ -132,17 +143,20 @@ gaps = [f"some sizes of {line} on {stored.title(name)}" for line, name in left_o
 # %% [markdown]
 # **The paper** reports that within Pythia, Llama and Qwen3, backbone BWT improves with size while
 # FWT stays flat.
+#
+# That is in CIL, and says nothing about DIL.
 
 # %%
 exhibit = report.Exhibit(
     f"Transfer in the {report.level_titles(points)['backbone']} against model size, under "
-    f"{method_title} in CIL. A family is averaged over the datasets that all of its sizes have. "
-    "Whiskers are the standard deviation over seeds, where there are several." + chosen.unit_note,
+    f"{method_title} in {chosen.scenario.upper()}. A family is averaged over the datasets that all "
+    "of its sizes have. Whiskers are the standard deviation over seeds, where there are several."
+    + chosen.unit_note,
     lines,
     figure,
     reading=f"BWT from the smallest size to the largest: {'; '.join(spans) or 'one size only'}.",
     scale=stored.scale(drawn),
-    missing=stored.missing(method=chosen.method, scenario="cil") + gaps,
+    missing=stored.missing(method=chosen.method, scenario=chosen.scenario) + gaps,
 )
 
 # %% [markdown]

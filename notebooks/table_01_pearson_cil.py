@@ -28,6 +28,9 @@ results = None  # these two folders default to the study's
 figures = None
 overrides = {}  # as given to `jlt-nb run`
 
+# None takes the study's choice, or else the default in the cell that reads the study.
+scenario = None  # cil, or dil: domain-incremental learning, which the paper does not study
+
 # %%
 from jlt_nb import report
 from jlt_nb.catalogue import CLUSTERINGS
@@ -36,8 +39,9 @@ from jlt_nb.catalogue import CLUSTERINGS
 # Read the study's stored scores, and count its runs. No model or data is loaded.
 
 # %%
-stored, chosen = report.start("table_01_pearson_cil", globals())
-scenario, kind, paper = "cil", "pearson", 1
+stored, chosen = report.start("table_01_pearson_cil", globals(), scenario="cil or dil")
+kind, paper = "pearson", 1
+print(chosen)
 stored
 
 # %% [markdown]
@@ -46,10 +50,10 @@ stored
 # drop a dataset, filter `runs` here.
 
 # %%
-runs = stored.where(scenario=scenario).dropna(subset=["BWT", "FWT"])
+runs = stored.where(scenario=chosen.scenario).dropna(subset=["BWT", "FWT"])
 runs = runs[runs["level"].isin(report.LEVELS) & (runs["score"] != "first_token")]
 runs = runs[~runs["method"].isin(report.UNCHANGING)]
-stored.need(runs, f"{scenario.upper()} runs")
+stored.need(runs, f"{chosen.scenario.upper()} runs")
 runs[["backbone", "arm", "dataset", "seed", *report.MEASURE, "BWT", "FWT"]].round(1)
 
 # %% [markdown]
@@ -116,17 +120,19 @@ gaps += [f"{report.algorithm_title(a)} clustering" for a in CLUSTERINGS if a not
 # %% [markdown]
 # **The paper** reports a stronger negative correlation at the backbone than at the classifier or
 # the probe. Its printed values are in the second panel.
+#
+# That is in CIL, and says nothing about DIL.
 
 # %%
 exhibit = report.Exhibit(
-    f"{kind.title()} correlation of BWT with FWT in {scenario.upper()}, over methods and "
+    f"{kind.title()} correlation of BWT with FWT in {chosen.scenario.upper()}, over methods and "
     "datasets, each averaged over seeds. In brackets is the number of points, of which a "
     f"correlation needs {report.MIN_POINTS}. Joint and the frozen-backbone methods are left out.",
     both,
     panels=panels,
     reading=reading,
     scale=stored.scale(runs),
-    missing=stored.missing(scenario=scenario) + gaps,
+    missing=stored.missing(scenario=chosen.scenario) + gaps,
 )
 
 # %% [markdown]

@@ -19,6 +19,7 @@
 # A_T is the mean accuracy over all tasks after the last one. Backward transfer (BWT) is the change
 # on a task between learning it and the end. Forward transfer (FWT) is the gain on a task from
 # learning it. In class-incremental learning (CIL) the model is not told which task a text is from.
+# Nor is it in domain-incremental learning (DIL), where the tasks share their labels.
 
 # %% tags=["parameters"]
 study = "params/cpu.yaml"  # or None, for every run in `results`
@@ -27,7 +28,7 @@ figures = None
 overrides = {}  # as given to `jlt-nb run`
 
 # None takes the study's choice, or else the default in the cell that reads the study.
-scenario = None  # cil or til
+scenario = None  # cil, til or dil
 paper_backbone = None
 
 # %%
@@ -207,6 +208,8 @@ if absent := set(theirs["method"]) - set(ours["method"]):
 # Joint's level. Its JLT is told the task and scored on the first token; its other rows get neither
 # help. Its printed values are in the last panels. Two pairs of values recur there in unrelated
 # cells, which suggests copying errors.
+#
+# That is in CIL, and says nothing about DIL.
 
 # %%
 exhibit = report.Exhibit(

@@ -26,6 +26,7 @@ overrides = {}  # as given to `jlt-nb run`
 import pandas as pd
 
 from jlt_nb import report
+from jlt_nb.catalogue import BENCHMARKS
 
 # %% [markdown]
 # Read the study's stored scores, and count its runs. No model or data is loaded.
@@ -57,17 +58,18 @@ streams = {r.data["hash"]: (r.settings["dataset"], r.data) for r in stored.recor
 read = pd.DataFrame(
     [{"dataset": name, **data["whole"], "note": data["source"]} for name, data in streams.values()],
     columns=theirs.columns,
-).drop_duplicates(["dataset", "note"], keep="last")
+).drop_duplicates(keep="last")
 read
 
 # %% [markdown]
 # The streams that were cut from those files, smallest first, with how each departs from the whole.
+# In domain-incremental learning (DIL) the tasks share their classes, so each counts once.
 
 # %%
-rows = []
+rows, notes = [], stored.stream_notes()
 for name, data in sorted(streams.values(), key=lambda own: (own[1]["train"], own[1]["hash"])):
     sizes = [len(data["classes"]), len(data["tasks"]), data["train"], data["test"]]
-    rows.append([name, *sizes, "; ".join(data["departures"]) or "whole"])
+    rows.append([name, *sizes, notes[data["hash"]]])
 cut = pd.DataFrame(rows, columns=theirs.columns)
 cut
 
@@ -91,11 +93,13 @@ cells, rules = cells.rename(columns=str.title), report.changes(table["dataset"])
 
 # %%
 printed = "the counts that the paper prints, " if len(theirs) else ""
+whole = sum(not data["departures"] for _, data in streams.values())
+kind = "benchmarks" if set(cut["dataset"]) <= BENCHMARKS.keys() else "datasets"
 exhibit = report.Exhibit(
     f"Datasets: {printed}the files that we read, and our streams.",
     table,
     panels=[report.Panel("Datasets", cells, 2, rules, prose=True)],
-    reading=f"{(cut['note'] == 'whole').sum()} of our {len(cut)} streams are whole benchmarks.",
+    reading=f"{whole} of our {len(cut)} streams are whole {kind}.",
     missing=stored.missing(),
 )
 

@@ -26,6 +26,7 @@ figures = None
 overrides = {}  # as given to `jlt-nb run`
 
 # None takes the study's choice, or else the default in the cell that reads the study.
+scenario = None  # cil, or dil: domain-incremental learning, which the paper does not study
 backbone = None
 method = None
 
@@ -38,7 +39,11 @@ from jlt_nb.catalogue import CLUSTERINGS
 
 # %%
 stored, chosen = report.start(
-    "table_05_final_clustering_decoder", globals(), backbone=None, method="lamol_g"
+    "table_05_final_clustering_decoder",
+    globals(),
+    scenario="cil or dil",
+    backbone=None,
+    method="lamol_g",
 )
 paper, papers_method, papers_backbone = 5, "LAMOL_g", "pythia-410m"
 print(chosen)
@@ -49,14 +54,14 @@ stored
 # decoder with the most runs.
 
 # %%
-wanted = {"method": chosen.method, "scenario": "cil"}
+wanted = {"method": chosen.method, "scenario": chosen.scenario}
 shown = chosen.backbone or stored.nearest_to(papers_backbone, **wanted)
 runs = stored.where(backbone=shown, **wanted)
 clustered = runs["variant"].map(report.is_clustering).astype(bool)
 runs = runs[clustered | ((runs["level"] == "classifier") & (runs["score"] == "acc"))]
 method_title = stored.method_title(chosen.method)
 subject = f"{method_title} on {stored.title(shown)}"
-stored.need(runs, f"CIL runs of {subject}")
+stored.need(runs, f"{chosen.scenario.upper()} runs of {subject}")
 runs[["arm", "dataset", "seed", *report.MEASURE, "A_T"]].round(1)
 
 # %% [markdown]
@@ -100,14 +105,17 @@ if len(theirs):
 # %% [markdown]
 # **The paper** reports that clustering accuracy (ACC) beats the classifier's A_T, except on
 # Topic3. Its printed values are in the second panel.
+#
+# That is in CIL, and says nothing about DIL.
 
 # %%
 ahead = best.index[best["backbone"] > best["classifier"]]
 measured = {variant.partition("_")[0] for variant in ours["variant"]}
 gaps = [f"{report.algorithm_title(a)} clustering" for a in CLUSTERINGS if a not in measured]
 exhibit = report.Exhibit(
-    f"Scores of {subject} after the last task in CIL, in percent: the mean over tasks, and its "
-    "standard deviation where there are several seeds. The best clustering on each score is bold.",
+    f"Scores of {subject} after the last task in {chosen.scenario.upper()}, in percent: the mean "
+    "over tasks, and its standard deviation where there are several seeds. The best clustering on "
+    "each score is bold.",
     report.beside(ours, theirs),
     panels=panels,
     reading=f"The best clustering's ACC beats the classifier on: {report.listed(ahead)}.",

@@ -1,5 +1,6 @@
 """Stored runs with invented scores whose transfer is known, for testing reports."""
 
+import hashlib
 import itertools
 
 import numpy as np
@@ -60,6 +61,14 @@ def invent(results, noise=0.0, snapshots=False, n_tasks=TASKS, reported=None, **
         "classes": list("abcd"),
         "tasks": [[str(task)] for task in range(n_tasks)],
     }
+    if settings.task_column:  # shops that share two labels
+        names = list(settings.task_order or ("books", "toys", "food", "games"))[:n_tasks]
+        classes = ["bad", "good"] * (1 if settings.scenario == "dil" else n_tasks)
+        data |= {"classes": classes, "tasks": [classes[:2]] * n_tasks, "task_names": names}
+        data |= {"departures": [], "whole": data["whole"] | {"classes": len(classes)}}
+    if settings.task_column or isinstance(settings.class_order, tuple):
+        cut = (data, settings.task_column, settings.class_order)
+        data["hash"] = hashlib.sha256(repr(cut).encode()).hexdigest()
     size = {"pythia-70m": 7e7, "pythia-160m": 1.6e8}.get(settings.backbone, 4e8)
     model = {"kind": known_kind(settings.backbone) or "encoder", "parameters": size}
     kept = [0, 0] if settings.method == "base" else [4, 8]

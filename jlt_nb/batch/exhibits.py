@@ -8,6 +8,7 @@ from jlt_nb.batch.kernels import Kernels
 from jlt_nb.batch.local import usable_cpus
 from jlt_nb.errors import UserError, unknown
 from jlt_nb.notebooks import COMMON, DRAWING, available, declared, short_name
+from jlt_nb.report.labels import name_in
 from jlt_nb.store import replacing
 from jlt_nb.study import Study
 
@@ -56,25 +57,28 @@ def draw(study: Study, notebooks: dict[Path, dict[str, Any]], common: dict[str, 
     kernels, failed = Kernels(), 0
     pool = ThreadPoolExecutor(min(usable_cpus(), MOST_KERNELS))
 
-    def exports(notebook: Path) -> set[tuple[str, int]]:
+    def exports(stem: str) -> set[tuple[str, int]]:
         """Each file's suffix or, where the notebook has several exhibits, its part's name."""
-        whole, parts = (study.figures.glob(notebook.stem + end) for end in (".*", "_*.tex"))
-        names = {f: f.suffix for f in whole} | {
-            f: f.stem.removeprefix(notebook.stem) for f in parts
-        }
+        whole, parts = (study.figures.glob(stem + end) for end in (".*", "_*.tex"))
+        names = {f: f.suffix for f in whole} | {f: f.stem.removeprefix(stem) for f in parts}
         return {(name, file.stat().st_mtime_ns) for file, name in names.items()}
 
     def execute(notebook: Path) -> str:
-        output, before = study.figures / "notebooks" / notebook.name, exports(notebook)
+        """The name that the notebook exported under, and what it made."""
+        output = study.figures / "notebooks" / notebook.name
+        stems = [name_in(notebook.stem, scenario) for scenario in ("dil", "til", "cil")]
+        before = {stem: exports(stem) for stem in stems}
         kernels.execute(notebook, output, common | notebooks[notebook], {DRAWING: "1"})
-        made = " ".join(sorted(suffix for suffix, _ in exports(notebook) - before))
-        left = "; the files of that name are from earlier ones" if before else ""
-        return made or f"nothing to show in these results{left}"
+        for stem in stems:
+            if made := " ".join(sorted(suffix for suffix, _ in exports(stem) - before[stem])):
+                return f"{study.figures / stem}: {made}"
+        left = "; the files of that name are from earlier ones" if before[notebook.stem] else ""
+        return f"{study.figures / notebook.stem}: nothing to show in these results{left}"
 
     try:
         for notebook, future in [(path, pool.submit(execute, path)) for path in notebooks]:
             try:
-                print(f"{study.figures / notebook.stem}: {future.result()}", flush=True)
+                print(future.result(), flush=True)
             except UserError as error:
                 failed += 1
                 print(f"{notebook.stem} failed: {error}", flush=True)

@@ -29,8 +29,9 @@ def summary(study: Study) -> str:
         measures += [("backbone", settings.cluster_variant(name), "acc") for name in clusterings]
         measures += [("backbone", v, entry(v).score) for v in map(variant_of, settings.measures)]
         measures += [measure for measure in table.index if measure[0] == "jlt"]
+        saw = {m: saw_in_run(m[1], run.record.method, settings.scenario) for m in measures}
         rows[name] = {
-            measure_title(*m, saw_in_run(m[1], run.record.method)): _cells(table.loc[m], m[2])
+            measure_title(*m, saw[m]): _cells(table.loc[m], m[2])
             for m in measures
             if m in table.index
         }

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from jlt_nb.catalogue import BACKBONES, METHODS
-from jlt_nb.report.labels import DATASETS
+from jlt_nb.report.labels import DATASETS, setting_text
 from jlt_nb.report.metrics import MEASURE, METRICS
 from jlt_nb.settings import Settings
 
@@ -19,17 +19,26 @@ PROTOCOL = [key for key in Settings.of().training() if key not in (*CELL, "seed"
 SHARED_PROTOCOL = [key for key in PROTOCOL if key not in ("lr", "head_lr")]
 # Two runs make a pair when they agree on all of this, bar what is being compared.
 PAIRING = ["backbone", "method", "scenario", "data_hash", "seed", *PROTOCOL]
+_NESTED = ["lora", *Settings.marked("listed")]  # a table of scores has these as JSON
 
 
 def settings_text(table: pd.DataFrame, keys: Sequence[str] = PROTOCOL) -> pd.DataFrame:
     """Settings as text, with a column for each method option. An option not given is empty."""
     plain = [key for key in keys if key != "method_options"]
-    text = table[plain].map(lambda value: "unset" if pd.isna(value) else _text(value))
+    columns = {key: [_stored_text(key, value) for value in table[key]] for key in plain}
+    text = pd.DataFrame(columns, index=table.index, dtype=str)
     if "method_options" in keys:
         given = [json.loads(own) for own in table["method_options"]]
         options = [{f"option {k}" if k in table else k: _text(o[k]) for k in o} for o in given]
         text = text.join(pd.DataFrame(options, index=table.index).fillna(""))
-    return text.rename(columns=lambda key: key.replace("_", " "))
+    return text.rename(columns=lambda key: "LoRA" if key == "lora" else key.replace("_", " "))
+
+
+def _stored_text(key: str, value: Any) -> str:
+    if pd.isna(value):
+        return "none" if key == "lora" else "unset"
+    nested = key in _NESTED and isinstance(value, str)
+    return setting_text(key, json.loads(value)) if nested else _text(value)
 
 
 def _text(value: Any) -> str:
@@ -45,9 +54,10 @@ def in_words(settings: pd.DataFrame) -> list[str]:
 def with_arms(table: pd.DataFrame, alike: Sequence[str], protocol: Sequence[str]) -> pd.DataFrame:
     """Where rows that are `alike` differ in protocol or data, add the difference to their `arm`.
 
-    Exhibits group by arm, so they never average over such rows.
+    Exhibits group by arm, so they never average over such rows. Unless all the rows have the same
+    LoRA or none, an arm with LoRA says so, whatever its backbone and data.
     """
-    table, text = table.copy(), settings_text(table, protocol)
+    table, text = table.copy(), settings_text(table, [key for key in protocol if key != "lora"])
     for _, group in table.groupby([*alike, "arm"]):
         own = text.loc[group.index].drop_duplicates()
         said = text.loc[group.index, own.nunique() > 1]
@@ -55,6 +65,9 @@ def with_arms(table: pd.DataFrame, alike: Sequence[str], protocol: Sequence[str]
             said["data"] = group["data_hash"].str[:6]
         if len(said.columns):
             _say(table, group.index, in_words(said))
+    if table["lora"].nunique(dropna=False) > 1:
+        unsaid = table[table["lora"].notna() & ~table["protocol"].str.contains("LoRA r ")]
+        _say(table, unsaid.index, in_words(settings_text(unsaid, ["lora"])))
     # What is left to tell apart is two versions of a user's method or backbone folder.
     for _, group in table.groupby([*CELL, "arm", "seed"]):
         if group["run"].nunique() > 1:
@@ -67,7 +80,7 @@ def with_exceptions(table: pd.DataFrame) -> pd.DataFrame:
 
     `exception` has them for each row. The arm has their values too, if it has one set of values.
     """
-    text = settings_text(table, [key for key in PROTOCOL if key != "method_options"])
+    text = settings_text(table, [key for key in PROTOCOL if key not in ("method_options", "lora")])
     odd = pd.DataFrame("", text.index, text.columns)
     for _, cell in table.groupby(["backbone", "dataset", "scenario"]):
         own = text.loc[cell.index]

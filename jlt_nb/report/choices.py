@@ -10,21 +10,32 @@ import pandas as pd
 from jlt_nb import notebooks
 from jlt_nb.measures.names import OWN_UNIT, is_clustering
 from jlt_nb.report.exhibit import Exhibit, write
-from jlt_nb.report.labels import decimals
+from jlt_nb.report.labels import decimals, name_in
 from jlt_nb.report.results import Results, read_results
+
+EITHER = "cil or dil"  # as a default `scenario`: the exhibit is one of the paper's in CIL
 
 
 def start(name: str, namespace: dict[str, Any], **defaults: Any) -> tuple[Results, "Chosen"]:
     """Read the study that a notebook's `globals()` name, and settle the exhibit's parameters.
 
     `defaults` has each parameter's value for when neither the reader nor the study chooses one.
+    A default `scenario` of "cil" gives way to DIL where there are DIL runs and no CIL runs. So does
+    "cil or dil", under which the export's name follows the scenario.
     """
-    if not isinstance(stored := namespace["study"], Results):
+    stored = namespace["study"]
+    # A released notebook's copy passes its `Results`, and names the export itself.
+    either = defaults.get("scenario") == EITHER and not isinstance(stored, Results)
+    if not isinstance(stored, Results):
         notebooks.check_parameters(namespace, [*notebooks.COMMON, *defaults])
         pd.set_option("display.html.use_mathjax", False)  # a dollar sign in a name is text
         stored = read_results(*(namespace[key] for key in notebooks.COMMON))
     in_file = stored.exhibits.get(name) or stored.exhibits.get(notebooks.short_name(name), {})
     given = {key: namespace[key] for key in defaults if namespace.get(key) is not None}
+    if defaults.get("scenario") in ("cil", EITHER):
+        defaults["scenario"] = stored.usual_scenario()
+    if either and notebooks.drawing_a_study() and namespace["overrides"].get("scenario") == "til":
+        given.pop("scenario", None)  # it selects the study's runs; TIL has exhibits of its own
     studys = defaults | in_file
     values = {key: stored.spelt(key, (studys | given)[key]) for key in defaults}
     own = {key: values[key] for key in given if str(given[key]).lower() != str(studys[key]).lower()}
@@ -33,6 +44,7 @@ def start(name: str, namespace: dict[str, Any], **defaults: Any) -> tuple[Result
         kept = "score" in given or "algorithm" not in own or is_clustering(values["algorithm"])
         score = values["score"] if kept else "acc"
         values["algorithm"], values["score"] = stored.backbone_measure(values["algorithm"], score)
+    name = name_in(name, values["scenario"]) if either else name
     return stored, Chosen(name, stored, values, stored.departures | own)
 
 

@@ -1,5 +1,6 @@
 """What things are called in tables and legends."""
 
+import hashlib
 import math
 import textwrap
 from collections.abc import Iterable, Sequence
@@ -8,16 +9,23 @@ from typing import Any
 
 from jlt_nb.catalogue import JLT_HEADS, METHODS
 from jlt_nb.measures.names import MEASURES, OWN_UNIT, entry, is_clustering
+from jlt_nb.settings import Lora
 
 MISSING = "–"
 LEVELS = ("classifier", "probe", "backbone")
 DATASETS = {n.lower(): n for n in ("TACRED", "Banking77", "CLINC150", "FewRel", "Topic3")}
 ALGORITHMS = {"kmeans": "K-means", "gmm": "GMM"}
 SCORING = {"acc": "whole label", "first_token": "first token"}
+LONGEST_LIST = 48  # characters in a label
 
 
 def method_title(method: str) -> str:
     return METHODS[method].title if method in METHODS else method.rpartition(":")[2]
+
+
+def name_in(exhibit: str, scenario: str) -> str:
+    """The export's name for one of CIL's exhibits, when it is drawn for some scenario."""
+    return exhibit if scenario == "cil" else f"{exhibit.removesuffix('_cil')}_{scenario}"
 
 
 def short_title(name: str, others: Iterable[str] = ()) -> str:
@@ -26,6 +34,25 @@ def short_title(name: str, others: Iterable[str] = ()) -> str:
     ends = (parts[-n:] for n in range(1, len(parts) + 1))
     end = next((end for end in ends if all(r[-len(end) :] != end for r in rivals)), None)
     return DATASETS.get(name, Path(*end).as_posix() if end else name)
+
+
+def setting_text(key: str, value: Any) -> str:
+    """A stored value, for a label. A long list is cut, and a hash keeps it apart from others."""
+    if key == "lora":
+        usual, given = Lora().model_dump(), value or {}
+        said = [k for k in usual if k in given and (k == "r" or given[k] != usual[k])]
+        return ", ".join(f"{k} {setting_text(k, given[k])}" for k in said) or "none"
+    if not isinstance(value, list):
+        return str(value)
+    text = _bracketed(value)
+    if len(text) <= LONGEST_LIST:
+        return text
+    start = text[: LONGEST_LIST - 12].rsplit(", ", 1)[0]
+    return f"{start}, ...] {hashlib.sha256(text.encode()).hexdigest()[:6]}"
+
+
+def _bracketed(value: Any) -> str:
+    return f"[{', '.join(map(_bracketed, value))}]" if isinstance(value, list) else str(value)
 
 
 def differences(runs: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -46,7 +73,8 @@ def told_apart(runs: list[tuple[str, dict[str, Any]]]) -> list[str]:
     for name, settings in runs:
         namesakes.setdefault(name, []).append(settings)
     differing = {name: iter(differences(own)) for name, own in namesakes.items()}
-    said = [", ".join(f"{k} {v}" for k, v in next(differing[name]).items()) for name, _ in runs]
+    found = (next(differing[name]).items() for name, _ in runs)
+    said = [", ".join(f"{k} {setting_text(k, v)}" for k, v in own) for own in found]
     return [f"{name} ({own})" if own else name for (name, _), own in zip(runs, said, strict=True)]
 
 
@@ -57,25 +85,31 @@ def algorithm_title(variant: str) -> str:
     return f"{ALGORITHMS.get(algorithm, algorithm)} {form}".strip()
 
 
-def saw_in_run(variant: str, reports: Sequence[dict[str, Any]]) -> str:
+def saw_in_run(variant: str, reports: Sequence[dict[str, Any]], scenario: str = "cil") -> str:
     """What a JLT head was fitted on, by run.json's `method`. Empty for what is no such head."""
+    each = "a class and task" if scenario == "dil" else "a class"
     buffers = [report["replay_head"] for report in reports if "replay_head" in report]
     if variant != "replay" or not buffers:
-        return JLT_HEADS[variant].saw if variant in JLT_HEADS else ""
+        return JLT_HEADS[variant].saw.replace("a class", each) if variant in JLT_HEADS else ""
     sizes = {buffer["per_class"] for buffer in buffers}
     if len(sizes) == 1 and all(sizes) and len(buffers) == len(reports):
-        return f"{sizes.pop()} stored rows a class"
+        return f"{sizes.pop()} stored rows {each}"
     return f"up to {max(buffer['rows'] for buffer in buffers)} stored rows"
 
 
 def saw(variant: str, rows: Any = None) -> str:
     """What a JLT head was fitted on in some rows of a results table, by arm where they differ."""
-    arms = (
-        {} if rows is None else dict(list(rows[rows["variant"] == variant].groupby("saw")["arm"]))
-    )
+    if rows is None:
+        return JLT_HEADS[variant].saw
+    own = rows[rows["variant"] == variant]
+    scenarios = set((own if len(own) else rows).get("scenario", ()))
+    if scenarios > {"dil"}:
+        others, dil = (saw(variant, rows[(rows["scenario"] == "dil") == b]) for b in (False, True))
+        return others if others == dil else f"{others} (in DIL, {dil})"
+    arms = dict(list(own.groupby("saw")["arm"]))
     if len(arms) > 1:
-        return " and ".join(f"{words} for {listed(own)}" for words, own in arms.items())
-    return next(iter(arms), JLT_HEADS[variant].saw)
+        return " and ".join(f"{words} for {listed(names)}" for words, names in arms.items())
+    return next(iter(arms), saw_in_run(variant, (), min(scenarios, default="cil")))
 
 
 def is_fair(rows: Any) -> Any:

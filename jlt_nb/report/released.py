@@ -17,6 +17,7 @@ def _exhibit(notebook: str, arguments: dict[str, Any]) -> Any:
     from jlt_nb.report.results import NothingToShow
 
     values: dict[str, Any] = {}
+    arguments = {"scenario": "cil"} | arguments  # a copy's own words are about CIL
     cells = iter(code_cells(next(bundled("notebooks").glob(f"{notebook}*.ipynb"))))
     try:
         while "exhibit" not in values:

@@ -1,12 +1,13 @@
 """A study's stored results, and the selections from them that exhibits share."""
 
 import os
+from collections import Counter
 from dataclasses import dataclass, field
 from importlib.resources import files
 from itertools import cycle
 from math import inf, nan
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import yaml
@@ -15,7 +16,7 @@ from jlt_nb.catalogue import BACKBONES, CLUSTERINGS, METHODS
 from jlt_nb.errors import UserError, unknown
 from jlt_nb.measures.names import MEASURES, OWN_UNIT, entry, is_clustering, variant_of
 from jlt_nb.notebooks import injected, reused
-from jlt_nb.report.arms import CELL, PROTOCOL, with_arms, with_exceptions
+from jlt_nb.report.arms import CELL, PROTOCOL, in_words, settings_text, with_arms, with_exceptions
 from jlt_nb.report.escaping import html_table
 from jlt_nb.report.labels import (
     DATASETS,
@@ -23,6 +24,7 @@ from jlt_nb.report.labels import (
     listed,
     method_title,
     saw_in_run,
+    setting_text,
     short_title,
     told_apart,
 )
@@ -31,15 +33,27 @@ from jlt_nb.report.page import page_of
 from jlt_nb.report.statistics import UNITS
 from jlt_nb.report.style import METHOD_COLOURS, colours
 from jlt_nb.settings import Settings
-from jlt_nb.store import StoredRun, scores_table
+from jlt_nb.store import Record, StoredRun, scores_table
 from jlt_nb.study import Style, load_study
-from jlt_nb.survey import stored_runs, warn_of
+from jlt_nb.survey import LEFT_OUT, stored_runs, warn_of
 
 UNCHANGING = [name for name, entry in METHODS.items() if entry.frozen] + ["joint"]
+DIL = (
+    "domain-incremental learning (DIL), where tasks share their labels and the model is not told "
+    "the task"
+)
 
 
 class NothingToShow(UserError):
     """The results hold none of the runs that an exhibit is about."""
+
+
+class Unusable(NamedTuple):
+    """A run that an exhibit lacks, although it has a folder."""
+
+    status: str
+    name: str
+    settings: dict[str, Any]  # empty if they cannot be read
 
 
 @dataclass
@@ -51,6 +65,8 @@ class Results:
     departures: dict[str, Any] = field(default_factory=dict)  # from the study that owns `figures`
     is_study: bool = True  # false where `figures` is only a guess from the results folder's name
     style: Style = field(default_factory=Style)
+    left_out: list[StoredRun] = field(default_factory=list)  # folders, whole or in some measures
+    unusable: list[Unusable] = field(default_factory=list)  # with a study, among `unfinished`
 
     def __post_init__(self) -> None:
         self.page = page_of(self.style.venue, self.style.columns)
@@ -64,8 +80,8 @@ class Results:
         table["title"] = table["arm"] = table["method"].map(self.method_title)
         table["protocol"] = ""  # the words that set an arm apart from its namesakes
         table["parameters"] = [self.records[run].model["parameters"] for run in table["run"]]
-        heads = table[["variant", "run"]].values
-        table["saw"] = [saw_in_run(variant, self.records[run].method) for variant, run in heads]
+        heads = table[["variant", "run", "scenario"]].values
+        table["saw"] = [saw_in_run(head, self.records[run].method, s) for head, run, s in heads]
         families = {name: self.title(name) for name in set(table["backbone"])}
         families |= {name: entry.family for name, entry in BACKBONES.items()}
         table["family"] = table["backbone"].map(families)
@@ -121,6 +137,19 @@ class Results:
         found = [f.losses().assign(run=f.path.name) for f, _ in self.runs if f.path.name in wanted]
         return rows.merge(pd.concat([own for own in found if len(own)] or found), on="run")
 
+    def stream_notes(self) -> dict[str, str]:
+        """For each stream's hash, how it was cut. Two that would read alike have their settings."""
+        records = {record.data["hash"]: record for record in self.records.values()}
+        streams = [
+            (
+                f"{record.settings['dataset']}\n{_stream_note(record)}",
+                {key: record.settings.get(key) for key in Settings.marked("data")},
+            )
+            for record in records.values()
+        ]
+        notes = told_apart([(name, own | {"method_options": {}}) for name, own in streams])
+        return {key: note.partition("\n")[2] for key, note in zip(records, notes, strict=True)}
+
     def study_lines(self, rows: pd.DataFrame) -> str:
         """A study file's grid that would score these runs' settings on test rows."""
         usual = Settings.of().stored()
@@ -143,7 +172,7 @@ class Results:
             "backbone": BACKBONES,
             "method": METHODS,
             "dataset": [*DATASETS, "demo"],
-            "scenario": ("cil", "til"),
+            "scenario": ("cil", "til", "dil"),
             "variant": [*CLUSTERINGS, *MEASURES],
             "score": ("acc", "ari", "nmi", OWN_UNIT),
             "unit": UNITS,
@@ -194,6 +223,11 @@ class Results:
         ]
         return table[pd.MultiIndex.from_frame(table[MEASURE]).isin(wanted)]
 
+    def usual_scenario(self) -> str:
+        """CIL, unless there are DIL runs and no CIL runs, finished or not."""
+        present = {*self.table["scenario"], *(settings.scenario for settings in self.unfinished)}
+        return "dil" if "dil" in present and "cil" not in present else "cil"
+
     def nearest_to(self, backbone: str, **values: Any) -> str:
         """One of the paper's backbones if it has runs, or else the most run one of its kind."""
         runs = self.where(kind=BACKBONES[backbone].kind, **values).drop_duplicates("run")
@@ -213,22 +247,45 @@ class Results:
             f"{title} has {words} on {self.title(backbone)}, {self.title(dataset)}"
             for title, words, backbone, dataset in odd.drop_duplicates().values
         ]
+        dil = sum(record.settings["scenario"] == "dil" for record in records)
+        # LoRA is in the arms' names, unless every run has the same.
+        alike = self.table["lora"].nunique(dropna=False) == 1
+        lora = in_words(settings_text(self.table.head(1).dropna(subset="lora"), ["lora"]))
         return (
             f"Runs: {len(records)}. Backbones: {listed(map(self.title, set(used['backbone'])))}. "
             f"Methods: {listed(used['arm'])}. "
             f"Datasets: {listed(map(self.title, set(used['dataset'])))}. "
             f"Seeds: {listed(map(str, used['seed']))}."
+            + (f" Runs in {DIL}: {dil}." if dil else "")
+            + (f" Every run has {lora[0]}." if lora and alike else "")
             + (f" Unlike other methods, {'; '.join(sorted(exceptions))}." if exceptions else "")
             + (f" Not the paper's streams ({'; '.join(sorted(departures))})." if departures else "")
         )
 
     def missing(self, **values: Any) -> list[str]:
-        """The study's unfinished runs that have these settings."""
+        """The unfinished, stale and damaged runs that have these settings, or one in a set."""
         values = {k: v for k, v in values.items() if v is not None and k in Settings.model_fields}
-        runs = [s for s in self.unfinished if values.items() <= s.stored().items()]
-        names = told_apart([(s.name(), s.stored()) for s in runs])
-        more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-        return [f"unfinished runs {', '.join(names[:3])}{more}"] if names else []
+        allowed = {k: [*v] if isinstance(v, set) else [v] for k, v in values.items()}
+        lacking = [Unusable("unfinished", s.name(), s.stored()) for s in self._to_finish()]
+        runs = [
+            run
+            for run in lacking + self.unusable
+            if not run.settings or all(run.settings.get(k) in own for k, own in allowed.items())
+        ]
+        names = told_apart([(run.name, {"method_options": {}} | run.settings) for run in runs])
+        found: dict[str, list[str]] = {}
+        for run, name in zip(runs, names, strict=True):
+            found.setdefault(run.status, []).append(name)
+        return [f"{status} runs {_some(own, 3)}" for status, own in found.items()]
+
+    def _to_finish(self) -> list[Settings]:
+        unusable = {repr(run.settings) for run in self.unusable}
+        return [s for s in self.unfinished if not unusable or repr(s.stored()) not in unusable]
+
+    def left_out_note(self) -> str:
+        """The folders that are left out, and why. Empty if there are none."""
+        said = [f"{f.path.name} ({record.status}: {record.error})" for f, record in self.left_out]
+        return f"Left out: {_some(said, 20)}." if said else ""
 
     def need(self, rows: pd.DataFrame, what: str) -> None:
         """Stop the notebook here if there are no rows. Under papermill that is not a failure."""
@@ -241,12 +298,29 @@ class Results:
             raise SystemExit(0) from error
 
     def __repr__(self) -> str:
-        return f"Runs with scores: {len(self.runs)}. Unfinished: {len(self.unfinished)}."
+        counts = f"Runs with scores: {len(self.runs)}. Unfinished: {len(self._to_finish())}."
+        return f"{counts} {self.left_out_note()}".strip()
 
     def _repr_html_(self) -> str:
         runs = self.table.drop_duplicates("run")
         counts = runs.groupby(["scenario", "backbone", "dataset"]).size().unstack(fill_value=0)
         return html_table(counts, repr(self))
+
+
+def _some(names: list[str], most: int) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def _stream_note(record: Record) -> str:
+    classes, notes = record.data["classes"], [*(record.data["departures"] or ["whole"])]
+    if record.settings["scenario"] == "dil":
+        notes.append("domain-incremental (DIL): the tasks share their classes")
+    elif (labels := len(set(classes))) < len(classes):
+        notes.append(f"the tasks share {labels} labels, which count as classes of each")
+    if any(names := record.data.get("task_names", ())):
+        notes.append(f"tasks {setting_text('task_names', names)}")
+    return "; ".join(notes)
 
 
 def _merged(streams: list[tuple[str, ...]]) -> str:
@@ -272,8 +346,22 @@ def read_results(
         raise UserError(f"There is no results folder {results}. Choose from: {there}.")
     if study is None:
         folder = Path(str(results)).expanduser()
-        runs = [run for run in stored_runs(folder) if run.record.measures]
-        return Results(runs, Path(figures or f"figures/{folder.name}"), [], is_study=bool(figures))
+        found = stored_runs(folder)
+        left_out = [run for run in found if run.record.status in LEFT_OUT]
+        current = [run.training() for run in found if run.record.status == "finished"]
+        return Results(
+            [run for run in found if run.record.measures],
+            Path(figures or f"figures/{folder.name}"),
+            [],
+            is_study=bool(figures),
+            left_out=left_out,
+            unusable=[
+                Unusable(run.record.status, run.folder.path.name, run.record.settings)
+                for run in left_out
+                if run.record.status != "twin"
+                and not (run.record.settings and run.training() in current)
+            ],
+        )
     folders = {key: path for key, path in (("results", results), ("figures", figures)) if path}
     changes = (overrides or {}) | folders
     loaded = load_study(study, **changes)
@@ -281,12 +369,40 @@ def read_results(
     warn_of(left_out)
     stored = list(zip(loaded.runs, matched, strict=True))
     runs = list({run.folder: run for _, run in stored if run and run.record.measures}.values())
-    unfinished = [s for s, run in stored if not (run and s.asked() <= set(run.record.measures))]
+    lacking = [(s, run) for s, run in stored if not (run and s.asked() <= {*run.record.measures})]
     departures = changes if changes and "figures" not in changes else {}
     if departures and load_study(study) == loaded:
         departures = {}
-    exhibits = loaded.exhibits or {}
-    return Results(runs, loaded.figures, unfinished, exhibits, departures, style=loaded.style)
+    return Results(
+        runs,
+        loaded.figures,
+        [settings for settings, _ in lacking],
+        loaded.exhibits or {},
+        departures,
+        style=loaded.style,
+        left_out=left_out,
+        unusable=_unusable(lacking, left_out),
+    )
+
+
+def _unusable(
+    lacking: list[tuple[Settings, StoredRun | None]], left_out: list[StoredRun]
+) -> list[Unusable]:
+    """The entries whose run is stale or damaged.
+
+    A folder with no readable settings is known only by its name, which several entries may share.
+    """
+    unread = Counter(f.path.name.rpartition("_")[0] for f, own in left_out if not own.settings)
+    unmatched = Counter(settings.name() for settings, run in lacking if not run)
+    found = []
+    for settings, run in lacking:
+        name = settings.name()
+        if run and run.record.status in LEFT_OUT:
+            found.append(Unusable(run.record.status, name, settings.stored()))
+        elif not run and unread[name]:
+            status = "damaged" if unmatched[name] <= unread[name] else "damaged or unfinished"
+            found.append(Unusable(status, name, settings.stored()))
+    return found
 
 
 def absent_levels(points: pd.DataFrame) -> list[str]:

@@ -3,7 +3,7 @@
 import base64
 import os
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import ipywidgets as widgets
@@ -47,7 +47,8 @@ class Explorer:
 
     def __init__(self, results: Results) -> None:
         if not results.runs:
-            raise UserError("There is no finished run to explore. `make demo` makes four.")
+            why = results.left_out_note() or "`make demo` makes four."
+            raise UserError(f"There is no finished run to explore. {why}")
         self.results, self._runs = results, {run.folder.path.name: run for run in results.runs}
         self._table = ordered(results.table.drop_duplicates("run").sort_values(["seed", "run"]))
         self._titles = {name: results.title(name) for name in set(self._table[CELL].values.flat)}
@@ -58,7 +59,7 @@ class Explorer:
         self.trained = widgets.IntSlider(1000, max=1000, description="after task")
         self.trained.continuous_update = False
         self.image, self.settings = widgets.Image(format="png"), widgets.HTML()
-        self._updating = False
+        self.notes, self._updating = widgets.HTML(), False
         self._update()
         for control in (*self.controls.values(), self.trained):
             control.observe(lambda _: self._update(), "value")
@@ -94,6 +95,8 @@ class Explorer:
             table = self._table
             for column in CELL:
                 names = {name: self._titles[name] for name in table[column].unique()}
+                if column == "scenario" and "dil" in names:
+                    names["dil"] = "dil (domain-incremental)"
                 if value := self._offer(column, {"": "any"} | names):
                     table = table[table[column] == value]
             labels = {run: self._labels[run] for run in table["run"]}
@@ -110,8 +113,14 @@ class Explorer:
             differing = pd.DataFrame(differences([self._runs[run].training() for run in runs]))
             differing = differing.map(str, na_action="ignore").rename({0: "run", 1: "compare"})
             self.settings.value = html_table(differing, "What differs") if differing.size else ""
+            self.notes.value = html(*self._task_names(runs), self.results.left_out_note())
         finally:
             self._updating = False
+
+    def _task_names(self, runs: list[str]) -> Iterator[str]:
+        for role, run in zip(("run", "compare"), runs, strict=False):
+            if any(names := self._runs[run].record.data.get("task_names", ())):
+                yield f"Tasks of {role}: {', '.join(f'{n} {s}' for n, s in enumerate(names, 1))}."
 
     def figure(self) -> Picture:
         """What the controls select. The matrices are on one scale."""
@@ -177,7 +186,8 @@ class Explorer:
     def _ipython_display_(self) -> None:
         lines = (CELL[:2], CELL[2:], ["run"], ["compare"], MEASURE)
         rows = [widgets.HBox([self.controls[name] for name in names]) for names in lines]
-        widget = widgets.VBox([*rows, self.trained, widgets.Box([self.image]), self.settings])
+        below = [self.trained, widgets.Box([self.image]), self.settings, self.notes]
+        widget = widgets.VBox([*rows, *below])
         png = base64.b64encode(self.image.value).decode()
         _show(widget, {"image/png": png, "text/plain": "<Explorer>"})
 

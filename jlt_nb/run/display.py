@@ -25,13 +25,15 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def in_order(scores: pd.DataFrame, reports: Sequence[dict]) -> list[tuple[str, pd.DataFrame]]:
+def in_order(
+    scores: pd.DataFrame, reports: Sequence[dict], scenario: str = "cil"
+) -> list[tuple[str, pd.DataFrame]]:
     """Each measure's title and cells: the three levels, then JLT."""
     groups = sorted(
         scores.groupby(MEASURE), key=lambda group: ((*LEVELS, "jlt").index(group[0][0]), group[0])
     )
     return [
-        (measure_title(level, variant, score, saw_in_run(variant, reports)), cells)
+        (measure_title(level, variant, score, saw_in_run(variant, reports, scenario)), cells)
         for (level, variant, score), cells in groups
     ]
 
@@ -50,11 +52,16 @@ class Measurement:
     """The scores after one task. `table` has a row for each measure and a column for each task."""
 
     def __init__(
-        self, scores: pd.DataFrame, trained: int, tasks: int, reports: Sequence[dict] = ()
+        self,
+        scores: pd.DataFrame,
+        trained: int,
+        tasks: int,
+        reports: Sequence[dict] = (),
+        scenario: str = "cil",
     ) -> None:
         self.trained, self._tasks = trained, tasks
         self._scores = scores[scores["trained"] == trained]
-        self._measures = in_order(self._scores, reports)
+        self._measures = in_order(self._scores, reports, scenario)
         rows = {title: cells.set_index("tested")["value"] for title, cells in self._measures}
         self.table = pd.DataFrame(rows, index=range(1, tasks + 1)).T.rename_axis(columns="task")
 
@@ -95,8 +102,7 @@ class RunView:
     def transfer(self) -> pd.DataFrame:
         """A_T, average incremental accuracy, BWT and both FWTs. An undefined one is missing."""
         tasks = len(self.record.data.get("tasks", ()))
-        measures = in_order(self.scores, self.record.method)
-        return pd.DataFrame({title: metrics_of(cells, tasks) for title, cells in measures}).T
+        return pd.DataFrame({title: metrics_of(cells, tasks) for title, cells in self._titled()}).T
 
     def losses(self) -> pd.DataFrame:
         """The training loss by task and step. A long task has the means of groups of steps."""
@@ -127,6 +133,9 @@ class RunView:
         ]
         return pd.DataFrame(rows, columns=["before task", "generated text", "generated label"])
 
+    def _titled(self) -> list[tuple[str, pd.DataFrame]]:
+        return in_order(self.scores, self.record.method, self.settings.scenario)
+
     def _drawable(self) -> pd.DataFrame:
         if (scores := self.scores).empty:
             raise UserError("Nothing is measured yet. Call run.learn(task) or run.finish() first.")
@@ -143,4 +152,4 @@ class RunView:
     def _repr_html_(self) -> str:
         if self.scores.empty or self.record.status != "finished":
             return html(repr(self))
-        return _html(self.transfer(), in_order(self.scores, self.record.method), repr(self))
+        return _html(self.transfer(), self._titled(), repr(self))
