@@ -126,8 +126,8 @@ exhibit = report.Exhibit(
     points[["backbone", "arm", "dataset", "scenario", *report.MEASURE, "BWT", "FWT", "seeds"]],
     figure,
     reading=f"Pearson's r: {', '.join(seen)}. It needs {report.MIN_POINTS} points that vary. "
-    "BWT and FWT share the matrix's diagonal, so noise alone makes r negative. The claims "
-    "notebook allows for that.",
+    "BWT and FWT share the matrix's diagonal, so noise alone makes r negative."
+    + ("" if chosen.scenario == "dil" else " The claims notebook allows for that."),
     scale=stored.scale(runs),
     missing=stored.missing(scenario=chosen.scenario, backbone=shown) + report.absent_levels(points),
 )

@@ -76,7 +76,7 @@ def test_an_exhibit_of_cil_is_drawn_for_dil_under_a_true_name_and_without_the_pa
     assert {file.partition(".")[0] for file in written} == {name}
     assert set(values["run" if "run" in values else "runs"]["scenario"]) == {"dil"}
     assert "domain-incremental learning (DIL)" in written[f"{name}.md"]
-    assert not re.search("CIL|CLINC|paper's|paper,", "".join(written.values()))
+    assert not re.search("CIL|CLINC|paper's|paper,|claims", "".join(written.values()))
 
 
 @pytest.mark.parametrize(

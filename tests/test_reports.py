@@ -188,7 +188,8 @@ def test_results_merge_by_copying_and_a_damaged_run_hides_no_other(tmp_path):
     (invent(tmp_path / "here", seed=3).path / "scores.csv").unlink()
     with pytest.warns(UserWarning) as caught:
         assert set(load_results(tmp_path / "here")["seed"]) == {0, 1}
-    assert len(caught) == 2
+    (warning,) = caught
+    assert "seed2" in str(warning.message) and "seed3" in str(warning.message)
 
 
 def test_methods_are_compared_only_where_all_have_runs(tmp_path):
