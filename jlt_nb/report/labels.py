@@ -39,7 +39,7 @@ def short_title(name: str, others: Iterable[str] = ()) -> str:
 def setting_text(key: str, value: Any) -> str:
     """A stored value, for a label. A long list is cut, and a hash keeps it apart from others."""
     if key == "lora":
-        usual, given = Lora().model_dump(), value or {}
+        usual, given = Lora.model_construct().model_dump(), value or {}
         said = [k for k in usual if k in given and (k == "r" or given[k] != usual[k])]
         return ", ".join(f"{k} {setting_text(k, given[k])}" for k in said) or "none"
     if not isinstance(value, list):
