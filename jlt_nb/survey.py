@@ -126,8 +126,10 @@ def described(run: StoredRun) -> str:
 
 
 def warn_of(left_out: Iterable[StoredRun]) -> None:
-    if lines := [described(run) for run in left_out]:
-        warnings.warn("\n".join(["Left out of the results:", *lines]), stacklevel=3)
+    """A notebook stores the warning, so it has no path: neither a folder's nor the caller's."""
+    if lines := [f"{run.status:9}{folder.path.name}: {run.error}" for folder, run in left_out]:
+        text = "\n".join(["Left out of the results:", *lines])
+        warnings.warn_explicit(text, UserWarning, "jlt-nb", 0)
 
 
 def load_results(results: str | Path) -> "pd.DataFrame":

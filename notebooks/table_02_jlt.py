@@ -66,7 +66,8 @@ runs[["backbone", "arm", "dataset", "seed", "variant", "score", *metrics]].round
 
 # %%
 columns = ["backbone", "arm", "dataset", "variant", "saw", "fair", "score", *metrics]
-ours = report.over_seeds(runs).assign(fair=report.is_fair)
+ours = report.over_seeds(runs)
+ours["fair"] = report.is_fair(ours, stored.akin("joint"))
 ours[[*columns, "seeds"]].round(1)
 
 # %% [markdown]

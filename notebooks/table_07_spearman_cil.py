@@ -52,7 +52,7 @@ stored
 # %%
 runs = stored.where(scenario=chosen.scenario).dropna(subset=["BWT", "FWT"])
 runs = runs[runs["level"].isin(report.LEVELS) & (runs["score"] != "first_token")]
-runs = runs[~runs["method"].isin(report.UNCHANGING)]
+runs = runs[~runs["method"].isin(stored.akin(*report.UNCHANGING))]
 stored.need(runs, f"{chosen.scenario.upper()} runs")
 runs[["backbone", "arm", "dataset", "seed", *report.MEASURE, "BWT", "FWT"]].round(1)
 

@@ -17,7 +17,7 @@ from tiny_models import finished
 from jlt_nb import Method, Predictor, Run, UserError, load_results, load_study, revisions
 from jlt_nb.batch.jobs import plan
 from jlt_nb.cli import main
-from jlt_nb.report import read_results
+from jlt_nb.report import is_fair, read_results
 from jlt_nb.run.experiment import Experiment
 from jlt_nb.store import Score
 
@@ -438,6 +438,15 @@ def test_a_subclass_with_no_head_finishes_a_study_that_asks_for_jlt(here):
     own = {"method": "mine:Kernel", "method_options": {"features": 8}, "jlt": ["anchored"]}
     here.run(**own)
     assert here.statuses(**own) == ["finished"] and plan(here.study(**own)) == ([], [])
+
+
+def test_a_subclass_of_joint_is_not_shown_as_fair(here):
+    exec("from jlt_nb.methods.joint import Joint\nclass Pooled(Joint): pass", vars(here.mine))
+    here.run(method="mine:Pooled"), here.run(method="mine:Mine")
+    results = read_results(None, "results/s")
+    fair = is_fair(results.table, results.akin("joint"))
+    assert set(results.table["method"][fair]) == {"mine:Mine"}
+    assert set(results.levels("kmeans", "acc")["method"]) == {"mine:Mine"}
 
 
 def test_an_error_in_a_users_module_fails_only_its_run_and_gives_the_line(here):

@@ -112,10 +112,10 @@ def saw(variant: str, rows: Any = None) -> str:
     return next(iter(arms), saw_in_run(variant, (), min(scenarios, default="cil")))
 
 
-def is_fair(rows: Any) -> Any:
+def is_fair(rows: Any, joint: Iterable[str] = ("joint",)) -> Any:
     """Whether each row's head had neither the task's id nor the old tasks' data, as Joint has."""
     heads = [variant not in JLT_HEADS or JLT_HEADS[variant].fair for variant in rows["variant"]]
-    return (rows["method"] != "joint") & rows.assign(fair=heads)["fair"].astype(bool)
+    return ~rows["method"].isin(list(joint)) & rows.assign(fair=heads)["fair"].astype(bool)
 
 
 def measure_title(level: str, variant: str, score: str, seen: str = "") -> str:

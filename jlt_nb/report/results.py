@@ -88,6 +88,11 @@ class Results:
         # One row for each run and measure.
         self.table = with_exceptions(with_arms(table, CELL, PROTOCOL))
 
+    def akin(self, *methods: str) -> list[str]:
+        """Some built-in methods, and the user's that derive from them."""
+        derived = (r for r in self.records.values() if r.model.get("extends") in methods)
+        return [*methods, *(record.settings["method"] for record in derived)]
+
     def method_title(self, method: str) -> str:
         """A method in print. Two that would share a title are told apart by their names."""
         names = {*self.methods, method}
@@ -213,7 +218,7 @@ class Results:
         """One measure for each level, of the methods whose backbone trains from task to task."""
         algorithm, score = self.backbone_measure(algorithm, score)
         table = self.where(**values)
-        table = table[~table["method"].isin(UNCHANGING)]
+        table = table[~table["method"].isin(self.akin(*UNCHANGING))]
         # The probe has two forms, which are never mixed. The commoner is taken.
         probe = next(iter(table.loc[table["level"] == "probe", "variant"].mode()), "")
         wanted = [

@@ -97,7 +97,8 @@ class Run(RunView):
         if trained > self._measured:
             with self._guarded():
                 self._measure()
-        return Measurement(self.scores, trained, len(self.tasks), self.record.method)
+        reports, scenario = self.record.method, self.settings.scenario
+        return Measurement(self.scores, trained, len(self.tasks), reports, scenario)
 
     def steps(self) -> Iterator[Measurement]:
         """Learn and measure each remaining task."""
