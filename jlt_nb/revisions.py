@@ -49,7 +49,9 @@ def of_code(code: Any, options: dict[str, Any] | None = None) -> Code:
     bases = [name for name, own in METHODS.items() if f"jlt_nb.methods.{own.path}" in found.classes]
     raised = [f"{name}.{REVISIONS[name]}" for name in bases if name in REVISIONS]
     revision = "-".join([PYTHON, found.digest, *raised])
-    return Code(_drifted.get(revision, revision), of_options, " and ".join(found.unknown))
+    while revision in _drifted:
+        revision = _drifted[revision]
+    return Code(revision, of_options, " and ".join(found.unknown))
 
 
 def users_code(settings: dict[str, Any]) -> dict[str, str]:

@@ -7,10 +7,9 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from jlt_nb.store import Record
+from jlt_nb.record import Record
 
 NAME = "scores.csv"
 LEVELS = ("classifier", "probe", "backbone", "jlt")
@@ -69,7 +68,7 @@ def checksums(scores: list[Score]) -> dict[str, str]:
     return {name: checksum(encoded(rows)) for name, rows in groups.items()}
 
 
-def damage(content: bytes, record: "Record") -> str | None:
+def damage(content: bytes, record: Record) -> str | None:
     """What is wrong with the file, if anything."""
     if record.checksums.get(NAME) == checksum(content):
         return None
@@ -93,7 +92,7 @@ def damage(content: bytes, record: "Record") -> str | None:
     return None
 
 
-def listed(record: "Record") -> set[str]:
+def listed(record: Record) -> set[str]:
     """The measures that should have rows."""
     if NAME in record.checksums:
         return {name for name in record.checksums if name.partition("/")[0] in LEVELS}
@@ -101,7 +100,7 @@ def listed(record: "Record") -> set[str]:
     return set(record.measures) - {"jlt/per_task/full_matrix"} | frozen
 
 
-def intact(scores: list[Score], record: "Record") -> dict[str, list[Score]]:
+def intact(scores: list[Score], record: Record) -> dict[str, list[Score]]:
     """The rows of each measure that is whole, in order and each once."""
     groups, names = by_measure(sorted(set(scores))), listed(record)
 
@@ -118,7 +117,7 @@ def intact(scores: list[Score], record: "Record") -> dict[str, list[Score]]:
     return {name: rows for name, rows in groups.items() if name in names and whole(name, rows)}
 
 
-def _cells_of_format_1(measure: str, record: "Record") -> list[tuple[str, int, int]]:
+def _cells_of_format_1(measure: str, record: Record) -> list[tuple[str, int, int]]:
     """Format 1 has no checksums, but its settings say which cells a measure has."""
     (level, _, variant), last = measure.partition("/"), len(record.data["tasks"])
     by_token = "first_tokens" in record.model and not variant.startswith(("anchored", "frozen"))

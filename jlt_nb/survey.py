@@ -172,9 +172,9 @@ def survey(results: Path, entries: Sequence[Settings]) -> Survey:
 
 
 def _fitness(run: StoredRun) -> tuple[bool, bool]:
-    """A failure to read the data says nothing against a result that exists."""
-    current = run.record.status != "stale" or bool(run.record.measures)
-    return current and bool(run.record.data), current
+    """A failure to read the data, or a damaged copy, says nothing against a result that exists."""
+    usable = run.record.status not in LEFT_OUT or bool(run.record.measures)
+    return usable and bool(run.record.data), usable or run.record.status == "damaged"
 
 
 def _contents(record: Record) -> dict[tuple[str, str], str]:

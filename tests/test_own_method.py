@@ -21,6 +21,7 @@ from jlt_nb.models.outputs import Outputs
 from jlt_nb.run import tensor_file
 from jlt_nb.run.ledger import run_status
 from jlt_nb.settings import Settings
+from jlt_nb.store import StoredRun
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -379,7 +380,7 @@ def test_a_subclass_that_changes_nothing_is_its_parent(small, tmp_path, name):
     theirs = finished(**settings, method=name)
     assert ours.scores.equals(theirs.scores) and ours.losses().equals(theirs.losses())
     in_a_study = Settings.of(**settings, method=ours.settings.method)
-    assert run_status(in_a_study, ours.record) == "finished"
+    assert run_status(in_a_study, StoredRun(None, ours.record)) == "finished"
 
 
 @pytest.mark.parametrize(

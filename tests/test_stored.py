@@ -113,6 +113,15 @@ def test_a_value_edited_between_two_tasks_spoils_the_run(here):
     assert here.run(method="mine:Mine").scores.equals(fresh.scores)
 
 
+def test_a_value_edited_before_the_first_task_moves_the_run_and_spares_the_stored_one(here):
+    first = here.run(method="mine:Mine").folder
+    run, before = Run(results="results/s", method="mine:Mine", **here.usual), contents(first)
+    here.mine.SHARE = 0.5
+    run.finish()
+    assert run.folder != first and contents(first) == before
+    assert here.statuses(method="mine:Mine") == ["finished"]
+
+
 def test_a_method_that_cannot_be_identified_is_trained_every_time(here):
     steps = (step for step in range(99))
 

@@ -177,7 +177,7 @@ class Model(nn.Module):
 
         In CIL, `task` only matters if the model has not met it: its untrained head then joins in.
         """
-        seen = max(int(self.seen), task + 1)
+        seen, head = max(int(self.seen), task + 1), self.head if head is None else head
         choices = []
         for chunk in states.split(POSITIONS_PER_PASS):
             tasks = torch.full((len(chunk),), task, device=self.device)

@@ -16,9 +16,10 @@ from jlt_nb.catalogue import METHODS
 from jlt_nb.errors import UserError, cause_of
 from jlt_nb.identity import examined, identity_of
 from jlt_nb.locks import locked
+from jlt_nb.record import NewerFormat, Record
 from jlt_nb.revisions import Revisions, built_in
 from jlt_nb.settings import Settings
-from jlt_nb.store import Loss, NewerFormat, Record, RunFolder, Score, StoredRun
+from jlt_nb.store import Loss, RunFolder, Score, StoredRun
 from jlt_nb.survey import LEFT_OUT, without_stale
 
 LIBRARIES = ("jlt-nb", "torch", "transformers", "tokenizers", "scikit-learn", "numpy", "scipy")
@@ -121,12 +122,6 @@ class Ledger:
 
     def stored_scores(self) -> list[Score]:
         return StoredRun(self.folder, self.record).scores() if self.folder else []
-
-    def stamp(self) -> dict[str, Any]:
-        """What a checkpoint must hold to be this run's."""
-        assert self.folder is not None
-        revisions = built_in(self.settings) | self.revisions.of
-        return {"identity": identity_of(self.folder), "revisions": revisions}
 
     def open(self) -> None:
         """Take the run's lock, and repair its folder."""

@@ -17,7 +17,7 @@ from jlt_nb.measures.features import snapshot_scores
 from jlt_nb.measures.registry import functions
 from jlt_nb.methods.registry import built_in_of, method_class
 from jlt_nb.predictor import Predictor
-from jlt_nb.run import checkpoint
+from jlt_nb.run import resuming
 from jlt_nb.run.display import Measurement, RunView
 from jlt_nb.run.experiment import Experiment
 from jlt_nb.run.ledger import Ledger
@@ -50,14 +50,8 @@ class Run(RunView):
         self._measures = functions(settings.get("measures", ()))
         self.stream = stream_for(self.settings, table)
         self.tasks = self.stream.tasks
-        folder, made_by = None, revisions.Revisions({}, {})
-        if results is not None:
-            made_by = self._revisions()
-            folder = folder_for(results, self.settings, self.stream, made_by)
-        for cause in made_by.unknown.values():
-            warnings.warn(f"{cause}. So what it stored before is not used again.", stacklevel=2)
-        self.folder = folder.path if folder else None
-        self._ledger = Ledger(self.settings, folder, made_by)
+        self._results = results
+        self._find_folder()
         self._experiment: Experiment | None = None
         self._learnt = 0  # the tasks that the caller has stepped through
         self._measured = -1  # the last checkpoint that has its scores, here or on disk
@@ -142,13 +136,11 @@ class Run(RunView):
         if not self._learnt:
             raise UserError("Learn a task before asking for a predictor.")
         self.measure(self.tasks[self._learnt - 1])
-        if self._experiment is None and not self._restore():
-            raise UserError("This run was read back without its model. Set keep_model=True.")
+        self._experiment = self._experiment or self._kept_model()
         if self._measured != self._learnt:
             raise UserError(
                 f"The model is stored as of task {self._measured}. Step up to it first."
             )
-        assert self._experiment is not None
         snapshot, index = self._experiment.snapshot, task.index if task else 0
         head = self._experiment.jlt.head(jlt, snapshot, index) if jlt else None
         return Predictor.of(snapshot.model, head, self.stream.classes)
@@ -165,18 +157,31 @@ class Run(RunView):
                 "In a notebook, run the cell with `run = Run(...)` again, and then those below it."
             )
 
+    def _find_folder(self) -> None:
+        folder, made_by = None, revisions.Revisions({}, {})
+        if self._results is not None:
+            made_by = self._revisions()
+            folder = folder_for(self._results, self.settings, self.stream, made_by)
+        for cause in made_by.unknown.values():
+            warnings.warn(f"{cause}. So what it stored before is not used again.", stacklevel=3)
+        self.folder = folder.path if folder else None
+        self._ledger = Ledger(self.settings, folder, made_by)
+
     def _revisions(self) -> revisions.Revisions:
         return revisions.current(self.settings, self._method, self._measures)
 
     @contextmanager
     def _watching_for_edits(self) -> Iterator[None]:
         """Between two steps, a cell may change a value that a user's code reads."""
-        before, stored = self._revisions(), self._ledger.revisions.of
+        before = self._revisions()
+        if self._measured < 0 and before != self._ledger.revisions:  # nothing has begun
+            self._find_folder()
+        stored = self._ledger.revisions.of
         for key, name in revisions.users_code(vars(self.settings)).items():
             if before.of[key] != stored[key] and not stored[key].endswith("-edited"):
                 stored[key] += "-edited"
                 warnings.warn(
-                    f"Something that {name} reads has changed since this Run was made, so its "
+                    f"Something that {name} reads has changed since this Run began, so its "
                     "scores will not be used again. Make a new Run.",
                     stacklevel=2,
                 )
@@ -218,7 +223,8 @@ class Run(RunView):
             whole = self.settings.jlt_full_matrix or self.record.settings["jlt_full_matrix"]
             more = {"jlt": heads, "jlt_full_matrix": whole}
             self.settings = ledger.settings = self.settings.model_copy(update=more)
-        if not self._restore():
+        self._resume()
+        if self._experiment is None:
             ledger.rewind()
             with ledger.timing("loading"):
                 self._experiment = Experiment(self.settings, self.stream, self._method)
@@ -245,52 +251,30 @@ class Run(RunView):
             )
         return not lacking
 
-    def _restore(self) -> bool:
+    def _resume(self) -> None:
         """Rebuild the experiment from the checkpoint, if there is a usable one."""
         folder = self._ledger.folder
-        finished = self._measured == len(self.tasks)
-        if folder is None or not folder.checkpoint.exists():
-            return False
+        if folder and folder.checkpoint.exists():
+            experiment = Experiment(self.settings, self.stream, self._method)
+            try:
+                resuming.resume(self._ledger, experiment)
+            except UserError as error:
+                print(f"{error} The run starts again from task 1.")
+            else:
+                self._experiment, self._measured = experiment, experiment.snapshot.trained
+
+    def _kept_model(self) -> Experiment:
+        folder = self._ledger.folder
+        if not (folder and folder.checkpoint.exists()):
+            raise UserError("This run was read back without its model. Set keep_model=True.")
         experiment = Experiment(self.settings, self.stream, self._method)
         try:
-            saved = checkpoint.Checkpoint(folder.checkpoint)
-            self._check_checkpoint(saved, finished)
-            experiment.restore(saved)
+            resuming.restore_kept_model(self._ledger, experiment)
         except UserError as error:
-            if finished:
-                raise UserError(f"{error} Remove {folder.checkpoint} to train again.") from None
-            print(f"{error} The run starts again from task 1.")
-            return False
-        self._experiment = experiment
-        if not finished:
-            self._measured = experiment.snapshot.trained
-            parts = ("trained", "scores", "reports", "losses", "snapshots")
-            self._ledger.rewind(**{p: saved.value(p) for p in parts if p in saved.parts})
-            print(f"Resuming after task {self._measured} of {len(self.tasks)}.")
-            if "run" not in saved.parts:
-                print("Its checkpoint is of format 1, which has no checksum or owner to check.")
-                self._save(folder.checkpoint, experiment)
-        return True
-
-    def _check_checkpoint(self, saved: checkpoint.Checkpoint, finished: bool) -> None:
-        """Refuse one that is not this run's. A finished run needs only its last model and heads."""
-        stamp, measures = self._ledger.stamp(), set(saved.value("measures"))
-        unstamped: Any = {
-            "identity": "" if self.record.identity else stamp["identity"],
-            "revisions": {},
-        }
-        theirs = saved.value("run") if "run" in saved.parts else unstamped
-        if theirs["identity"] != stamp["identity"]:
-            raise UserError("The checkpoint is another run's.")
-        if finished and saved.value("trained") != len(self.tasks):
-            raise UserError("The checkpoint is not of the last task.")
-        asked = {name for name in self.settings.asked() if not finished or "jlt/" in name}
-        if not (asked <= measures if finished else asked == measures):
-            raise UserError("The checkpoint was made for other measures.")
-        for key in sorted(asked | {"method"}):
-            unknown = key in self._ledger.revisions.unknown and not finished
-            if unknown or theirs["revisions"].get(key, revisions.FIRST) != stamp["revisions"][key]:
-                raise UserError(f"The checkpoint was made by another version of its {key}.")
+            raise UserError(
+                f"{error} To train again, remove {folder.checkpoint} and set keep_model=True."
+            ) from None
+        return experiment
 
     def _is_measured(self, trained: int) -> bool:
         return not self.settings.traits.trains_once or trained in (0, len(self.tasks))
@@ -316,21 +300,6 @@ class Run(RunView):
                     self._test_features[trained] = snapshot.features(split)
         if ledger.folder and trained and (ledger.keeps_model() or not last):
             with ledger.timing("checkpoints"):
-                self._save(ledger.folder.checkpoint, experiment)
+                resuming.save(ledger, experiment)
         self._measured = trained
         ledger.measured(trained)
-
-    def _save(self, path: Path, experiment: Experiment) -> None:
-        progress = {
-            "trained": experiment.snapshot.trained,
-            "measures": sorted(self.settings.asked()),
-            "scores": self._ledger.scores,
-            "reports": self.record.method,
-            "losses": self._ledger.losses,
-            "snapshots": self._ledger.snapshots,
-            "run": self._ledger.stamp(),
-        }
-        try:
-            checkpoint.save(path, progress | experiment.state())
-        except TypeError as error:
-            warnings.warn(f"No checkpoint, so this run cannot resume: {error}.", stacklevel=2)
