@@ -9,7 +9,7 @@ from ruamel.yaml import YAML, MappingNode, Node, SafeConstructor, SequenceNode, 
 
 from jlt_nb.errors import UserError
 
-MOST_BYTES, MOST_DEPTH, MOST_VALUES = 500_000, 30, 200_000  # the last with aliases written out
+MOST_BYTES, MOST_DEPTH, MOST_VALUES = 500_000, 30, 100_000  # the last with aliases written out
 TYPES = ("map", "seq", "str", "int", "float", "bool", "null", "merge", "timestamp", "value")
 
 
@@ -32,6 +32,8 @@ def parse_yaml(text: str | bytes, source: str) -> Any:
     try:
         if len(text) > MOST_BYTES:
             raise ValueError(f"it is longer than {MOST_BYTES:,} bytes")
+        if sum(map(str(text).count, (",", ":", "- "))) > MOST_VALUES:  # long before parsing would
+            raise ValueError(f"it has over {MOST_VALUES:,} values")
         yaml = _yaml()
         if (root := yaml.compose(text)) is None:
             return None

@@ -74,6 +74,7 @@ def test_a_blocks_options_replace_the_studys_with_a_warning(tmp_path):
         ("a: &a {x: *a}", "aliases written out"),
         ("a: " + "[" * 40 + "]" * 40, "30 deep"),
         ("a: " + "[" * 600 + "]" * 600, "30 deep"),
+        (f"a: [{'1,' * 100_001}]", "over 100,000 values"),
         ("#" * 500_001, "longer than"),
         (f"grid: {{seed: {list(range(300))}, epochs: {list(range(1, 301))}}}", "90,000 runs"),
         ("slurm: {minutes: 2:00:00}", "minutes = '2:00:00'"),
