@@ -8,7 +8,7 @@ demo: .venv/ready
 	$(BIN)/jlt-nb figures params/demo.yaml
 
 test: .venv/ready
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist worksteal
 
 figures: .venv/ready
 	$(BIN)/jlt-nb figures params/cpu.yaml

@@ -1,13 +1,16 @@
 """The notebooks in real kernels. tests/test_commands.py has `run`."""
 
 import json
+import os
 import re
+import subprocess
+import sys
 
 import nbformat
 import pytest
 import yaml
 from invented_results import invent_study
-from stepping import EXHIBITS, NOTEBOOKS, RELEASED, by_hand, files
+from stepping import EXHIBITS, NOTEBOOKS, RELEASED, ROOT, by_hand, files
 
 from jlt_nb import UserError
 from jlt_nb.batch.kernels import Kernels
@@ -37,14 +40,16 @@ def execute(notebook, folder, **parameters):
 
 
 def test_by_hand_gives_the_bytes_that_the_command_exports(study):
-    assert main(["figures", "s.yaml"]) == 0
+    """One exhibit of each kind. test_shipped_study holds every one to the command's export."""
+    some = [name for name in EXHIBITS if name.startswith(("figure_10", "table_02", "claims"))]
+    assert main(["figures", "s.yaml", *some, "compare"]) == 0
     batch = {k: v for k, v in files(study / "figures/s").items() if not k.endswith(".ipynb")}
     inputs = re.findall(r"\\input\{(.*?)\}", batch.pop("exhibits.tex").decode())
     assert sorted(inputs) == sorted(name for name in batch if name.endswith(".tex"))
-    for name in EXHIBITS:
+    for name in some:
         kinds = {".pdf", ".png"} if name.startswith("figure") else set()
         assert {name + suffix for suffix in (".csv", ".md", ".tex", *kinds)} <= batch.keys()
-    for name in (*EXHIBITS, "compare"):
+    for name in (*some, "compare"):
         by_hand(name, study="s.yaml", figures="by_hand")
     assert files(study / "by_hand") == batch
     assert b"pythia-410m" in batch["figure_10_correlation_decoder_cil.csv"]
@@ -92,18 +97,37 @@ def test_every_released_parameter_is_still_declared():
 
 
 def test_the_tour_ends_with_the_readers_sentence_labelled(tmp_path, tiny):
-    """A last cell checks that the UMAPs, which are slow to compile, left torch's threads alone."""
+    """UMAP takes two minutes to compile, so it has a test of its own."""
     tour = nbformat.read(available()["tour"], as_version=4)
-    tour.cells.append(nbformat.v4.new_code_cell("import torch; print(torch.get_num_threads())"))
+    plain = "import invented_results as i, jlt_nb.report.embedding as e\n"
+    tour.cells.insert(0, nbformat.v4.new_code_cell(plain + "e.layouts = i.first_two_features"))
     nbformat.write(tour, tmp_path / "tour.ipynb")
     given = {"backbone": tiny("bert"), "epochs": 1, "train_per_class": 3, "sentence": "<wake me>"}
-    threads = {"OMP_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "3"}
-    Kernels().execute(tmp_path / "tour.ipynb", tmp_path / "out.ipynb", given, threads)
-    *_, last, added = nbformat.read(tmp_path / "out.ipynb", as_version=4).cells
+    path = {"PYTHONPATH": os.pathsep.join(map(str, (ROOT, ROOT / "tests")))}
+    Kernels().execute(tmp_path / "tour.ipynb", tmp_path / "out.ipynb", given, path)
+    last = nbformat.read(tmp_path / "out.ipynb", as_version=4).cells[-1]
     (shown,) = (output.data for output in last.outputs)
     assert "&lt;wake me&gt;" in shown["text/html"] and "anchored head: " in shown["text/html"]
     assert "vnd.jupyter.widget" not in json.dumps(shown)
-    assert added.outputs[0].text == "1\n"
+
+
+UMAPS = """
+import numpy as np, torch
+from jlt_nb.report.embedding import layouts
+from jlt_nb.store import Features
+labels = np.repeat([0, 1], 16)
+values = np.random.default_rng(0).normal(size=(32, 5)) + 20 * labels[:, None]
+torch.ones(99, 99).sum()
+maps = layouts({trained: Features(values + trained, labels, labels) for trained in (0, 1)})
+sides = [own.values @ maps[0].values[:16].mean(axis=0) < 0 for own in maps.values()]
+print(torch.get_num_threads(), all((side == labels).all() for side in sides))
+"""
+
+
+def test_umaps_keep_each_class_in_its_place_and_leave_torchs_threads_alone():
+    env = os.environ | {"NUMBA_DISABLE_JIT": "1", "NUMBA_NUM_THREADS": "3"}
+    done = subprocess.run([sys.executable, "-c", UMAPS], capture_output=True, text=True, env=env)
+    assert done.stdout == "1 True\n", done.stderr
 
 
 def test_in_batch_the_explorer_is_a_picture(study):
