@@ -181,6 +181,20 @@ class KldaEnsembleOptions(KldaOptions):
     members: Always[int] = Field(5, ge=1)
 
 
+class AnchoredReplayOptions(Options):
+    """None takes the constant for the backbone's kind. For `trained_tasks`, it means all."""
+
+    mean_pooled: bool | None = None
+    features: int | None = Field(None, ge=0)
+    sigma: float | None = Field(None, gt=0)
+    shrinkage: float | None = Field(None, gt=0, le=1)
+    drift_weight: float | None = Field(None, ge=0)
+    first_drift_weight: float | None = Field(None, ge=0)
+    replayed: int | None = Field(None, ge=0)
+    carry: bool | None = None
+    trained_tasks: int | None = Field(None, ge=0)
+
+
 class MethodEntry(NamedTuple):
     """A built-in method's options and traits, which its subclasses have too."""
 
@@ -208,4 +222,7 @@ METHODS = {
     "seq_star": MethodEntry("SEQ*", "seq_star:SeqStar", SeqStarOptions, frozen=True),
     "klda": MethodEntry("KLDA", "klda:KLDA", KldaOptions, frozen=True, has_head=False),
     "klda_e": MethodEntry("KLDA-E", "klda:KLDA", KldaEnsembleOptions, frozen=True, has_head=False),
+    "anchored_replay": MethodEntry(
+        "Anchored replay", "anchored_replay:AnchoredReplay", AnchoredReplayOptions, has_head=False
+    ),
 }

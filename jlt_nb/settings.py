@@ -215,9 +215,11 @@ class Settings(Options):
             )
         if self.extends == "seq_star" and self.scenario == "dil":
             raise UserError("SEQ* freezes one head for each task, and in DIL the tasks share one.")
+        if not entry.has_head and self.jlt_in_training and not entry.frozen:
+            raise UserError(f"jlt_in_training needs a head that trains, unlike {entry.title}.")
         if entry.frozen and self.jlt_in_training:
             raise UserError(f"jlt_in_training needs a backbone that trains, unlike {entry.title}.")
-        if not entry.has_head and self.lora:
+        if entry.frozen and not entry.has_head and self.lora:
             raise UserError(f"lora needs a method that trains the backbone, unlike {entry.title}.")
         if entry.replays and self.batch_size < 2:
             raise UserError(f"{self.method} needs batch_size 2 or more: half a batch is replayed.")

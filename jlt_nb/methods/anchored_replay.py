@@ -1,0 +1,106 @@
+"""Anchored replay, our own method. docs/jlt.md says what it takes from prior work."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import mse_loss, normalize
+
+from jlt_nb.data.stream import Task
+from jlt_nb.measures.anchored import RECIPE, Statistics, carried, statistics_of, typical_rows
+from jlt_nb.methods.base import Method
+from jlt_nb.methods.lifted_head import LiftedHead
+from jlt_nb.models.forms import EncoderForm, PooledForm, PromptForm, Row
+from jlt_nb.models.model import Model
+
+SHARPNESS = 16  # of the softmax over cosines
+_START = {
+    "mean_pooled": True,
+    "features": 2048,
+    "sigma": 1.0,
+    "shrinkage": 0.2,
+    "drift_weight": 10.0,
+    "first_drift_weight": 1.0,
+    "replayed": 4,
+    "carry": True,
+}
+CONSTANTS = {"encoder": _START, "decoder": _START}
+
+
+class AnchoredReplay(Method):
+    """L = CE(cosine to every class mean so far) + λ MSE(feature, feature before this task).
+
+    λ is `drift_weight`. Each batch gains `replayed` anchors. The head is a discriminant on class
+    statistics, which are carried along with the features' drift after each task. Stores those
+    statistics and one anchor row a class.
+    """
+
+    statistics: Statistics | None = None
+
+    def build_model(self) -> Model:
+        pretrained, given = self.pretrained, self.options
+        chosen = {key: value for key, value in given.items() if value is not None}
+        self.options = options = given | CONSTANTS[pretrained.kind] | chosen
+        token = PromptForm if pretrained.kind == "decoder" else EncoderForm
+        model = pretrained.model(pretrained.form(PooledForm if options["mean_pooled"] else token))
+        head = LiftedHead(pretrained, options["features"], options["sigma"])
+        model.head = head.to(model.device)
+        return model
+
+    def setup(self) -> None:
+        self.anchors: list[Row] = []
+        self.resumed()
+
+    def resumed(self) -> None:
+        if (last := self.options.get("trained_tasks")) is not None and self.task_number >= last:
+            self.model.freeze_backbone()
+
+    def begin_task(self, task: Task, rows: list[Row]) -> list[Row]:
+        head, self._before = self.model.head, self._features(rows)
+        places = head.standard(self._before.to(self.model.device))
+        self._places = dict(zip(rows + self.anchors, places, strict=True))
+        means = statistics_of(places[: len(rows)].cpu(), _labels(rows)).means
+        if self.statistics is not None:
+            means = torch.cat([head.unlifted(self.statistics.means), means])
+        self._means = means.float().to(self.model.device)
+        return rows if self.model.memo is None else []
+
+    def batches(self, rows: list[Row]) -> list[list[Row]]:
+        count = min(self.options["replayed"], len(self.anchors))
+        return [batch + self.rng.sample(self.anchors, count) for batch in super().batches(rows)]
+
+    def loss(self, batch: list[Row]) -> Tensor:
+        head, centre = self.model.head, self._means.mean(dim=0)
+        places = head.standard(self.model.eval().states(batch))  # dropout would count as drift
+        cosines = normalize(places - centre) @ normalize(self._means - centre).T
+        labels = torch.tensor([[row.label] for row in batch], device=places.device)
+        # In DIL a label has a mean in each of its tasks, and any of them will do.
+        others = head.labels[: len(self._means)] != labels
+        own = (SHARPNESS * cosines).log_softmax(dim=1).masked_fill(others, -torch.inf)
+        drift = mse_loss(places, torch.stack([self._places[row] for row in batch]))
+        weight = self.options["drift_weight" if self.anchors else "first_drift_weight"]
+        return weight * drift - own.logsumexp(dim=1).mean()
+
+    def end_task(self, task: Task, rows: list[Row]) -> None:
+        head, now = self.model.head, self._features(rows)
+        before, after = (head.lift(own).cpu() for own in (self._before, now))
+        features, labels = after[: len(rows)], _labels(rows)
+        old, new = self.statistics, statistics_of(features, labels)
+        if old is not None and self.options["carry"] and self.model.memo is None:
+            old = carried(old, before, after, len(self.anchors))
+        self.statistics = new if old is None else old.plus(new)
+        recipe = RECIPE._replace(shrinkage=self.options["shrinkage"])
+        head.hold(self.statistics.head(recipe))
+        typical = typical_rows(self.statistics, features, labels, recipe)
+        self.anchors += [rows[index]._replace(replayed=True) for index in typical]
+        self.resumed()
+
+    def _features(self, rows: list[Row]) -> Tensor:
+        """Of the rows, and then of the anchors. The first task's set the head's scale."""
+        features = self.model.encode(rows).features
+        if not self.anchors:
+            self.model.head.standardize(features)
+            return features
+        return torch.cat([features, self.model.encode(self.anchors).features])
+
+
+def _labels(rows: list[Row]) -> Tensor:
+    return torch.tensor([row.label for row in rows])

@@ -1,0 +1,21 @@
+# The search for anchored replay's constants. Everything is scored on held-out training rows of
+# Banking77, and CLINC150 plays no part. Every option is given, so no run depends on the constants.
+settings:
+  dataset: banking77
+  score_on: validation
+  method: anchored_replay
+  epochs: 1
+  batch_size: 16
+  lr: 5e-5
+  probe: false
+  clustering: []
+  keep_snapshots: false
+grid:
+  # The untrained backbone under both poolings. `nearest_mean` has the training rows' features
+  # kept, on which benchmarks/frozen_heads.py tries the other heads.
+  - backbone: [minilm, pythia-70m]
+    measures: [nearest_mean]
+    keep_snapshots: true
+    method_options:
+      - {trained_tasks: 0, features: 0, shrinkage: 0.2, mean_pooled: true}
+      - {trained_tasks: 0, features: 0, shrinkage: 0.2, mean_pooled: false}
