@@ -18,6 +18,7 @@ from jlt_nb.models.checks import ROUNDING, close, ordinary_ids, passes, settled,
 from jlt_nb.models.forms import FORMS, DecoderForm
 from jlt_nb.models.generation import generate
 from jlt_nb.models.heads import LinearHead, TaskHeads
+from jlt_nb.models.lifted_head import LiftedHead
 from jlt_nb.models.loading import load_network, quietly
 from jlt_nb.models.model import Model
 
@@ -71,7 +72,7 @@ class Predictor:
         peft's adapters are merged into the weights. What would not load as it is, is refused.
         """
         folder, model, form = Path(folder), self._model, self._model.form
-        if not isinstance(model.head, LinearHead) or type(form).__name__ not in FORMS:
+        if not isinstance(model.head, LinearHead | LiftedHead) or type(form).__name__ not in FORMS:
             raise UserError("Only a linear head on one of the built-in input forms can be saved.")
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise UserError(f"{folder} is in use. Save to a new or empty folder.")
@@ -123,7 +124,8 @@ class Predictor:
         """Read what `save` wrote, onto the CPU."""
         try:
             about = json.loads(Path(folder, "predictor.json").read_bytes())
-            head = LinearHead(**load_file(Path(folder, "head.safetensors")))
+            tensors = load_file(Path(folder, "head.safetensors"))
+            head = (LiftedHead if "directions" in tensors else LinearHead)(**tensors)
             with quietly():
                 tokenizer = transformers.AutoTokenizer.from_pretrained(
                     folder, trust_remote_code=False

@@ -1,12 +1,15 @@
 """Anchored replay: its loss, its head, and what it may see."""
 
+import math
+
 import pytest
 import torch
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from tiny_models import finished, identical, weights
+from tiny_models import assert_reloads, finished, identical, weights
 
-from jlt_nb import Run
+from jlt_nb import Predictor, Run, UserError
 from jlt_nb.methods.anchored_replay import SHARPNESS
+from jlt_nb.models.lifted_head import LiftedHead
 
 
 @pytest.fixture
@@ -73,3 +76,44 @@ def test_the_backbone_stops_after_trained_tasks(ours):
         run.learn(task)
         stages.append(weights(run._experiment.method.model.backbone))
     assert [identical(*stages[:2]), identical(*stages[1:])] == [False, True]
+
+
+@pytest.mark.parametrize(("carry", "moved"), [(True, True), (False, False)])
+def test_old_means_follow_the_features(live, ours, carry, moved):
+    """Training is replaced by a shift of every feature, which the drift map must find exactly."""
+    settings = ours(features=0, carry=carry)
+    del settings["backbone"]
+    experiment = live("bert", 1, **settings)
+    method, (old, new, _) = experiment.method, experiment.rows["train"]
+    method.begin_task(experiment.tasks[1], new)
+    with torch.no_grad():
+        method.model.backbone.encoder.layer[-1].output.LayerNorm.bias += 1
+    method.end_task(experiment.tasks[1], new)
+    truth = method.model.head.lift(method.model.encode(old).features).view(2, 5, 32).mean(dim=1)
+    assert torch.allclose(method.statistics.means[:2].float(), truth, atol=1e-3) == moved
+
+
+def test_the_lifted_features_tend_to_their_kernel():
+    head = LiftedHead.drawn(4, [0], features=100_000, sigma=2, seed=0)
+    first, second = head.lift(torch.tensor([[1.0, 0, 0, 1], [1, 1, 0, 0]]))
+    assert float(first @ second) == pytest.approx(1 / 4 + math.exp(-2 * 2 / 8), abs=0.01)
+
+
+@pytest.mark.parametrize(("architecture", "mean_pooled"), [("bert", True), ("gpt_neox", False)])
+def test_its_predictor_is_saved_and_gives_the_stored_scores(
+    ours, tmp_path, architecture, mean_pooled
+):
+    run = finished(**ours(architecture, mean_pooled=mean_pooled))
+    assert_reloads(run, tmp_path)
+    predictor, rows = Predictor.load(tmp_path), run.tasks[0].test
+    predicted = predictor.predict([row.text for row in rows])
+    hits = [
+        name == run.stream.classes[row.label] for name, row in zip(predicted, rows, strict=True)
+    ]
+    stored = run.scores.query("trained == 3 and tested == 1 and score == 'acc'")["value"].item()
+    assert 100 * sum(hits) / len(hits) == pytest.approx(stored)
+
+
+def test_jlt_in_training_is_refused(ours):
+    with pytest.raises(UserError, match="needs a head that trains"):
+        Run(**ours(), jlt_in_training=True)

@@ -39,7 +39,7 @@ def test_training_on_a_gpu_matches_the_cpu(small, tiny, architecture, device):
     "lean", [{}, {"dtype": "bfloat16", "gradient_checkpointing": True}], ids=len
 )
 def test_every_method_resumes_on_a_gpu(small, tmp_path, architecture, scenario, method, lean):
-    options = {"features": 32} if "klda" in method else {}
+    options = {} if METHODS[method].has_head else {"features": 32}
     options |= {"sample_ratio": 1} if METHODS[method].generative else {}
     settings = small(architecture, device="cuda", scenario=scenario, method=method, **MEASURED)
     settings |= {"method_options": options, **lean}

@@ -43,7 +43,7 @@ def test_every_method_takes_every_measure_and_resumes_bit_identically(
 ):
     options = (
         {"features": 32}
-        if "klda" in method
+        if not METHODS[method].has_head
         else {"sample_ratio": 1}
         if METHODS[method].generative
         else {}

@@ -1,5 +1,7 @@
 """Anchored replay, our own method. docs/jlt.md says what it takes from prior work."""
 
+from itertools import chain
+
 import torch
 from torch import Tensor
 from torch.nn.functional import mse_loss, normalize
@@ -7,8 +9,8 @@ from torch.nn.functional import mse_loss, normalize
 from jlt_nb.data.stream import Task
 from jlt_nb.measures.anchored import RECIPE, Statistics, carried, statistics_of, typical_rows
 from jlt_nb.methods.base import Method
-from jlt_nb.methods.lifted_head import LiftedHead
 from jlt_nb.models.forms import EncoderForm, PooledForm, PromptForm, Row
+from jlt_nb.models.lifted_head import LiftedHead
 from jlt_nb.models.model import Model
 
 SHARPNESS = 16  # of the softmax over cosines
@@ -41,8 +43,9 @@ class AnchoredReplay(Method):
         self.options = options = given | CONSTANTS[pretrained.kind] | chosen
         token = PromptForm if pretrained.kind == "decoder" else EncoderForm
         model = pretrained.model(pretrained.form(PooledForm if options["mean_pooled"] else token))
-        head = LiftedHead(pretrained, options["features"], options["sigma"])
-        model.head = head.to(model.device)
+        classes = [sorted({row.label for row in task.train}) for task in pretrained.stream.tasks]
+        draw = options["features"], options["sigma"], self.settings.seed
+        model.head = LiftedHead.drawn(model.width, [*chain(*classes)], *draw).to(model.device)
         return model
 
     def setup(self) -> None:

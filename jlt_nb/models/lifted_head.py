@@ -1,39 +1,42 @@
 """The head of anchored replay: a linear map on standardized features and their random features."""
 
 import math
+from typing import Self
 
 import torch
 from torch import Tensor, nn
 
 from jlt_nb.models.heads import LinearHead, moments
-from jlt_nb.models.loading import Pretrained
 
 
 class LiftedHead(nn.Module):
-    """It has one row for each class of each task. A class that it has not been given scores -inf."""
+    """It has a row for each class of each task. A class that it has not been given scores -inf."""
 
     centre: Tensor
     scale: Tensor
     directions: Tensor  # [width, features]
     phases: Tensor
-    weight: Tensor  # [classes, width + features]
+    weight: Tensor  # [rows, width + features]
     bias: Tensor
-    labels: Tensor  # [classes]
+    labels: Tensor  # [rows]
 
-    def __init__(self, pretrained: Pretrained, features: int, sigma: float) -> None:
+    def __init__(self, **buffers: Tensor) -> None:
         super().__init__()
-        width, tasks = pretrained.width, pretrained.stream.tasks
-        labels = [label for task in tasks for label in sorted({row.label for row in task.train})]
-        draws = torch.Generator().manual_seed(pretrained.settings.seed)
-        directions = math.sqrt(sigma / width) * torch.randn(width, features, generator=draws)
-        self.outputs = len(pretrained.stream.classes)
-        self.register_buffer("centre", torch.zeros(width))
-        self.register_buffer("scale", torch.ones(width))
-        self.register_buffer("directions", directions)
-        self.register_buffer("phases", 2 * math.pi * torch.rand(features, generator=draws))
-        self.register_buffer("weight", torch.zeros(len(labels), width + features))
-        self.register_buffer("bias", torch.full((len(labels),), -torch.inf))
-        self.register_buffer("labels", torch.tensor(labels))
+        for name in LiftedHead.__annotations__:
+            self.register_buffer(name, buffers[name])
+
+    @classmethod
+    def drawn(cls, width: int, labels: list[int], features: int, sigma: float, seed: int) -> Self:
+        draws = torch.Generator().manual_seed(seed)
+        return cls(
+            centre=torch.zeros(width),
+            scale=torch.ones(width),
+            directions=math.sqrt(sigma / width) * torch.randn(width, features, generator=draws),
+            phases=2 * math.pi * torch.rand(features, generator=draws),
+            weight=torch.zeros(len(labels), width + features),
+            bias=torch.full((len(labels),), -torch.inf),
+            labels=torch.tensor(labels),
+        )
 
     def standardize(self, features: Tensor) -> None:
         self.centre, self.scale = (own.to(self.centre.device) for own in moments(features))
@@ -56,5 +59,5 @@ class LiftedHead(nn.Module):
 
     def forward(self, h: Tensor) -> Tensor:
         scores = nn.functional.linear(self.lift(h), self.weight) + self.bias
-        logits = scores.new_full((len(scores), self.outputs), -torch.inf)
+        logits = scores.new_full((len(scores), int(self.labels.max()) + 1), -torch.inf)
         return logits.scatter_reduce(1, self.labels.expand_as(scores), scores, "amax")
