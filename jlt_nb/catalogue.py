@@ -188,6 +188,7 @@ class AnchoredReplayOptions(Options):
     features: int | None = Field(None, ge=0)
     sigma: float | None = Field(None, gt=0)
     shrinkage: float | None = Field(None, gt=0, le=1)
+    loss_shrinkage: float | None = Field(None, gt=0, le=1)
     drift_weight: float | None = Field(None, ge=0)
     first_drift_weight: float | None = Field(None, ge=0)
     replayed: int | None = Field(None, ge=0)

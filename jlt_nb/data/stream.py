@@ -113,7 +113,7 @@ class Stream:
     def _heading(self) -> list[str]:
         about = self.summary()
         counts = (
-            f"{len(self.tasks)} tasks, {len(self.classes)} classes, "
+            f"{len(self.tasks)} task{'s' * (len(self.tasks) > 1)}, {len(self.classes)} classes, "
             f"{about['train']:,} training rows and {about['test']:,} test rows."
         )
         departures = [f"Not the paper's stream: {'; '.join(self.departures)}."]

@@ -43,9 +43,15 @@ class Statistics(NamedTuple):
 
     def whiten(self, vectors: Tensor, recipe: Recipe) -> Tensor:
         """Σ⁻¹ v for each row v, with Σ the shrunk covariance."""
+        return torch.linalg.solve(self._shrunk(recipe.shrinkage), vectors.T).T
+
+    def whitening(self, shrinkage: float) -> Tensor:
+        """W with W Wᵀ = Σ⁻¹, so that distances between rows v W are Mahalanobis distances."""
+        return torch.linalg.cholesky(self._shrunk(shrinkage)).inverse().T
+
+    def _shrunk(self, shrinkage: float) -> Tensor:
         covariance = self.scatter / self.rows
-        shrunk = covariance.lerp(_sphere(covariance), recipe.shrinkage)
-        return torch.linalg.solve(shrunk, vectors.T).T
+        return covariance.lerp(_sphere(covariance), shrinkage)
 
     def head(self, recipe: Recipe = RECIPE) -> LinearHead:
         centre = self.means.mean(dim=0)

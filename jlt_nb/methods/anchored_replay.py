@@ -1,6 +1,7 @@
 """Anchored replay, our own method. docs/jlt.md says what it takes from prior work."""
 
 from itertools import chain
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -19,6 +20,7 @@ _START = {
     "features": 2048,
     "sigma": 1.0,
     "shrinkage": 0.2,
+    "loss_shrinkage": 0.2,
     "drift_weight": 10.0,
     "first_drift_weight": 1.0,
     "replayed": 4,
@@ -44,9 +46,18 @@ class AnchoredReplay(Method):
         token = PromptForm if pretrained.kind == "decoder" else EncoderForm
         model = pretrained.model(pretrained.form(PooledForm if options["mean_pooled"] else token))
         classes = [sorted({row.label for row in task.train}) for task in pretrained.stream.tasks]
-        draw = options["features"], options["sigma"], self.settings.seed
-        model.head = LiftedHead.drawn(model.width, [*chain(*classes)], *draw).to(model.device)
+        model.head = LiftedHead.drawn(
+            model.width,
+            [*chain(*classes)],
+            options["features"],
+            options["sigma"],
+            self.settings.seed,
+        ).to(model.device)
         return model
+
+    @property
+    def head(self) -> LiftedHead:
+        return cast(LiftedHead, self.model.head)
 
     def setup(self) -> None:
         self.anchors: list[Row] = []
@@ -57,13 +68,17 @@ class AnchoredReplay(Method):
             self.model.freeze_backbone()
 
     def begin_task(self, task: Task, rows: list[Row]) -> list[Row]:
-        head, self._before = self.model.head, self._features(rows)
-        places = head.standard(self._before.to(self.model.device))
-        self._places = dict(zip(rows + self.anchors, places, strict=True))
-        means = statistics_of(places[: len(rows)].cpu(), _labels(rows)).means
-        if self.statistics is not None:
-            means = torch.cat([head.unlifted(self.statistics.means), means])
-        self._means = means.float().to(self.model.device)
+        self._before = self._features(rows)
+        linear = self.head.linear(self._before.to(self.model.device))
+        known = statistics_of(linear[: len(rows)].cpu(), _labels(rows))
+        if (old := self.statistics) is not None:
+            own = slice(self.model.width)
+            known = old._replace(means=old.means[:, own], scatter=old.scatter[own, own]).plus(known)
+        whitening = known.whitening(self.options["loss_shrinkage"])
+        self._whitening, self._means = (
+            own.float().to(self.model.device) for own in (whitening, known.means @ whitening)
+        )
+        self._places = dict(zip(rows + self.anchors, linear @ self._whitening, strict=True))
         return rows if self.model.memo is None else []
 
     def batches(self, rows: list[Row]) -> list[list[Row]]:
@@ -71,19 +86,19 @@ class AnchoredReplay(Method):
         return [batch + self.rng.sample(self.anchors, count) for batch in super().batches(rows)]
 
     def loss(self, batch: list[Row]) -> Tensor:
-        head, centre = self.model.head, self._means.mean(dim=0)
-        places = head.standard(self.model.eval().states(batch))  # dropout would count as drift
+        states = self.model.eval().states(batch)  # dropout would count as drift
+        places, centre = self.head.linear(states) @ self._whitening, self._means.mean(dim=0)
         cosines = normalize(places - centre) @ normalize(self._means - centre).T
         labels = torch.tensor([[row.label] for row in batch], device=places.device)
         # In DIL a label has a mean in each of its tasks, and any of them will do.
-        others = head.labels[: len(self._means)] != labels
+        others = self.head.labels[: len(self._means)] != labels
         own = (SHARPNESS * cosines).log_softmax(dim=1).masked_fill(others, -torch.inf)
         drift = mse_loss(places, torch.stack([self._places[row] for row in batch]))
         weight = self.options["drift_weight" if self.anchors else "first_drift_weight"]
         return weight * drift - own.logsumexp(dim=1).mean()
 
     def end_task(self, task: Task, rows: list[Row]) -> None:
-        head, now = self.model.head, self._features(rows)
+        head, now = self.head, self._features(rows)
         before, after = (head.lift(own).cpu() for own in (self._before, now))
         features, labels = after[: len(rows)], _labels(rows)
         old, new = self.statistics, statistics_of(features, labels)
@@ -100,7 +115,7 @@ class AnchoredReplay(Method):
         """Of the rows, and then of the anchors. The first task's set the head's scale."""
         features = self.model.encode(rows).features
         if not self.anchors:
-            self.model.head.standardize(features)
+            self.head.standardize(features)
             return features
         return torch.cat([features, self.model.encode(self.anchors).features])
 

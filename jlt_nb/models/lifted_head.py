@@ -31,7 +31,7 @@ class LiftedHead(nn.Module):
         return cls(
             centre=torch.zeros(width),
             scale=torch.ones(width),
-            directions=math.sqrt(sigma / width) * torch.randn(width, features, generator=draws),
+            directions=math.sqrt(sigma) * torch.randn(width, features, generator=draws),
             phases=2 * math.pi * torch.rand(features, generator=draws),
             weight=torch.zeros(len(labels), width + features),
             bias=torch.full((len(labels),), -torch.inf),
@@ -41,17 +41,15 @@ class LiftedHead(nn.Module):
     def standardize(self, features: Tensor) -> None:
         self.centre, self.scale = (own.to(self.centre.device) for own in moments(features))
 
-    def standard(self, h: Tensor) -> Tensor:
-        return (h - self.centre) / self.scale
+    def linear(self, h: Tensor) -> Tensor:
+        """z, the standardized feature over √width. It is the first part of the lifted one."""
+        return (h - self.centre) / self.scale / math.sqrt(len(self.centre))
 
     def lift(self, h: Tensor) -> Tensor:
-        """Inner products of this tend to z·z' / width + exp(-σ‖z - z'‖² / (2 width))."""
-        z = self.standard(h.to(self.centre.device))
+        """Inner products of this tend to z·z' + exp(-σ‖z - z'‖² / 2)."""
+        z = self.linear(h.to(self.centre.device))
         waves = math.sqrt(2 / (len(self.phases) or 1)) * (z @ self.directions + self.phases).cos()
-        return torch.cat([z / math.sqrt(z.shape[1]), waves], dim=1)
-
-    def unlifted(self, lifted: Tensor) -> Tensor:
-        return lifted[:, : len(self.centre)] * math.sqrt(len(self.centre))
+        return torch.cat([z, waves], dim=1)
 
     def hold(self, discriminant: LinearHead) -> None:
         known = len(discriminant.bias)
