@@ -21,6 +21,7 @@ grid:
       - {trained_tasks: 0, features: 0, shrinkage: 0.2, mean_pooled: false}
   - backbone: pythia-70m
     method_options:
-      - &decoder
+      - &start
         {mean_pooled: true, features: 2048, sigma: 0.5, shrinkage: 0.05, loss_shrinkage: 0.2,
          drift_weight: 10, first_drift_weight: 1, replayed: 4, carry: true}
+  - {backbone: minilm, method_options: *start}
