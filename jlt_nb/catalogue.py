@@ -191,6 +191,8 @@ class AnchoredReplayOptions(Options):
     loss_shrinkage: float | None = Field(None, gt=0, le=1)
     drift_weight: float | None = Field(None, ge=0)
     first_drift_weight: float | None = Field(None, ge=0)
+    later_rate: float | None = Field(None, gt=0)
+    decay: bool | None = None
     replayed: int | None = Field(None, ge=0)
     carry: bool | None = None
     trained_tasks: int | None = Field(None, ge=0)

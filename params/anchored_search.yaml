@@ -19,9 +19,11 @@ grid:
     method_options:
       - {trained_tasks: 0, features: 0, shrinkage: 0.2, mean_pooled: true}
       - {trained_tasks: 0, features: 0, shrinkage: 0.2, mean_pooled: false}
-  - backbone: pythia-70m
+  # Each run changes one thing, or one pair, from the same start.
+  - backbone: [minilm, pythia-70m]
     method_options:
       - &start
         {mean_pooled: true, features: 2048, sigma: 0.5, shrinkage: 0.05, loss_shrinkage: 0.2,
-         drift_weight: 10, first_drift_weight: 1, replayed: 4, carry: true}
-  - {backbone: minilm, method_options: *start}
+         drift_weight: 10, first_drift_weight: 1, later_rate: 0.2, decay: true, replayed: 4,
+         carry: true}
+  - {backbone: pythia-70m, method_options: {<<: *start, later_rate: 0.4, drift_weight: 1}}

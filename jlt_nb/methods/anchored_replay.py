@@ -1,8 +1,10 @@
 """Anchored replay, our own method. docs/jlt.md says what it takes from prior work."""
 
+import math
 from itertools import chain
 from typing import cast
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import mse_loss, normalize
@@ -23,6 +25,8 @@ _START = {
     "loss_shrinkage": 0.2,
     "drift_weight": 10.0,
     "first_drift_weight": 1.0,
+    "later_rate": 0.2,
+    "decay": True,
     "replayed": 4,
     "carry": True,
 }
@@ -79,7 +83,16 @@ class AnchoredReplay(Method):
             own.float().to(self.model.device) for own in (whitening, known.means @ whitening)
         )
         self._places = dict(zip(rows + self.anchors, linear @ self._whitening, strict=True))
-        return rows if self.model.memo is None else []
+        steps = self.settings.epochs * math.ceil(len(rows) / self.settings.batch_size)
+        rate = self.settings.lr * (self.options["later_rate"] if self.anchors else 1)
+        self._rates = iter(np.linspace(rate, 0 if self.options["decay"] else rate, steps + 1))
+        if self.model.memo is not None:
+            return []
+        self.after_step()
+        return rows
+
+    def after_step(self) -> None:
+        self.optimizers[0].param_groups[0]["lr"] = float(next(self._rates))
 
     def batches(self, rows: list[Row]) -> list[list[Row]]:
         count = min(self.options["replayed"], len(self.anchors))
