@@ -13,6 +13,7 @@ test: .venv/ready
 figures: .venv/ready
 	$(BIN)/jlt-nb figures params/cpu.yaml
 	$(BIN)/jlt-nb figures params/four_cells.yaml
+	$(BIN)/jlt-nb figures params/full.yaml
 
 check: .venv/ready
 	$(BIN)/ruff check .

@@ -37,10 +37,12 @@ overrides = {}  # as given to `jlt-nb run`
 algorithm = None  # a clustering such as kmeans, or one of the runs' `measures`
 score = None  # of a clustering: acc, ari or nmi
 unit = None  # cell, backbone, dataset, or seed (of a cell)
+beside = None  # the claims.csv of another study, whose checks are shown beside these
 
 # %%
 from itertools import pairwise
 from math import inf
+from pathlib import Path
 
 import pandas as pd
 
@@ -50,7 +52,8 @@ from jlt_nb import report
 # Read the study's stored scores, and count its runs. No model or data is loaded.
 
 # %%
-stored, chosen = report.start("claims", globals(), algorithm="spectral", score="acc", unit="cell")
+defaults = {"algorithm": "spectral", "score": "acc", "unit": "cell", "beside": None}
+stored, chosen = report.start("claims", globals(), **defaults)
 print(chosen)
 stored
 
@@ -382,6 +385,29 @@ def line(row):
 data = pd.concat(checks, names=["claim", "scope"]).reset_index(["claim", "scope"])
 header = ["Claim", "Quantity", "Claimed", "n", "Ours", "95% interval", "Verdict"]
 details = pd.DataFrame(map(line, data.itertuples()), columns=header)
+panels = [
+    report.Panel("Verdicts", summary, text_columns=4),
+    report.Panel("The checks behind them", details, 2, report.changes(data["claim"])),
+]
+
+# %% [markdown]
+# A study with too few cells for an interval still gives values. With `beside`, a first panel sets
+# each of them beside the same check in another study, and that study's verdict on it.
+
+# %%
+missing = stored.missing(scenario={"cil", "til"})
+if chosen.beside and not Path(chosen.beside).is_file():
+    missing.append(f"{chosen.beside}, which is another study's export")
+elif chosen.beside:
+    other = pd.read_csv(chosen.beside).fillna({"scope": ""})
+    theirs = pd.DataFrame(map(line, other.itertuples()), columns=header)
+    ours = details[data["estimate"].notna().to_numpy()].drop(columns=header[-2:])
+    both = ours.merge(theirs, "left", header[:3], suffixes=("", " there")).fillna("–")
+    both = both.drop(columns=["n there", "95% interval"]).rename(
+        columns={"Ours": "Here", "Ours there": "There", "Verdict": "Verdict there"}
+    )
+    title = f"Our values, beside those of the study {Path(chosen.beside).parent.name}"
+    panels.insert(0, report.Panel(title, both, 2, report.changes(both["Claim"])))
 
 # %% [markdown]
 # **The paper**'s claims are given in our words.
@@ -401,16 +427,13 @@ exhibit = report.Exhibit(
     "backbone's points. A claim is supported if all of its checks are, and contradicted if one "
     "still is after Bonferroni's correction." + (other_measure if unjudged else ""),
     data,
-    panels=[
-        report.Panel("Verdicts", summary, text_columns=4),
-        report.Panel("The checks behind them", details, 2, report.changes(data["claim"])),
-    ],
-    key="† Not after the correction." if details["Verdict"].str.endswith("†").any() else "",
+    panels=panels,
+    key="† Not after the correction." if "†" in "".join(p.cells.to_csv() for p in panels) else "",
     reading=f"Verdicts: {', '.join(tally)}.",
     scale=stored.scale(table)
     + (f" Left out: {validation} runs scored on validation rows." if validation else "")
     + (f" Left out: {dil} runs in domain-incremental learning (DIL)." if dil else ""),
-    missing=stored.missing(scenario={"cil", "til"}),
+    missing=missing,
 )
 
 # %% [markdown]

@@ -27,3 +27,4 @@ grid:
          drift_weight: 10, first_drift_weight: 1, later_rate: 0.2, decay: true, replayed: 4,
          carry: true}
   - {backbone: pythia-70m, method_options: {<<: *start, later_rate: 0.4, drift_weight: 1}}
+  - {backbone: [minilm, pythia-70m], method_options: {<<: *start, trained_tasks: 1}}

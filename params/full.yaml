@@ -15,3 +15,7 @@ grid:
   - {backbone: minilm, method: clser, method_options: {evaluate: working}}
   - {backbone: pythia-70m-deduped, method: lamol_kd, jlt: *all}
   - {backbone: pythia-70m-deduped, dataset: clinc150, jlt: *all}
+exhibits:
+  figure_02: {}
+  table_02: {}
+  claims: {beside: figures/cpu/claims.csv}

@@ -6,6 +6,7 @@ import pytest
 import torch
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from tiny_models import assert_reloads, finished, identical, weights
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from jlt_nb import Predictor, Run, UserError
 from jlt_nb.methods.anchored_replay import SHARPNESS
@@ -34,28 +35,48 @@ def test_it_reads_no_old_row_but_its_anchors(ours, architecture):
     assert clean.kept()["rows kept"].tolist() == [2, 4, 6]
 
 
-def test_the_loss_is_a_softmax_over_all_class_means_plus_the_drift(live, ours):
-    settings = ours(drift_weight=3)
+@pytest.mark.parametrize("shrinkage", [0.3, 1])
+def test_the_loss_is_a_softmax_over_all_class_means_plus_the_drift(live, ours, shrinkage):
+    settings = ours(drift_weight=3, loss_shrinkage=shrinkage)
     del settings["backbone"]
     experiment = live("bert", 1, **settings)
-    method, rows = experiment.method, experiment.rows["train"][1]
-    model, old = method.model, method.statistics.means[:, :32].float() * 32**0.5
-    batch = rows[:2] + method.anchors
+    method, (old, new, _) = experiment.method, experiment.rows["train"]
+    model, batch = method.model, new[:2] + method.anchors
+    moments = model.encode(old).features.double()
 
-    def places(some):
-        return (model.encode(some).features - model.head.centre) / model.head.scale
+    def standard(rows):
+        return (model.encode(rows).features - moments.mean(0)) / moments.std(0, correction=0)
 
-    means = torch.cat([old, places(rows).view(2, 5, 32).mean(dim=1)])
-    before = places(batch)
-    method.begin_task(experiment.tasks[1], rows)
+    by_class = standard(old + new).view(4, 5, 32)
+    means = by_class.mean(dim=1)
+    covariance = (by_class - means[:, None]).flatten(0, 1).T.cov(correction=0)
+    sphere = torch.eye(32) * covariance.trace() / 32
+    values, vectors = torch.linalg.eigh((1 - shrinkage) * covariance + shrinkage * sphere)
+    whitening, before = vectors / values.sqrt(), standard(batch)
+    method.begin_task(experiment.tasks[1], new)
     with torch.no_grad():
         model.embeddings.weight.mul_(1.5)
-    now, centre = places(batch), means.mean(dim=0)
-    cosines = torch.cosine_similarity((now - centre)[:, None], means - centre, dim=-1)
-    expected = torch.nn.functional.cross_entropy(SHARPNESS * cosines, torch.tensor([2, 2, 0, 1]))
-    drift = (now - before).square().mean()
+    now, centre = standard(batch), means.mean(dim=0)
+    pair = ((own - centre) @ whitening for own in (now[:, None], means))
+    logits = SHARPNESS * torch.cosine_similarity(*pair, dim=-1)
+    expected = torch.nn.functional.cross_entropy(logits, torch.tensor([2, 2, 0, 1]))
+    drift = ((now - before) @ whitening).square().mean()
     assert drift > 0.01
-    torch.testing.assert_close(method.loss(batch), expected + 3 * drift, atol=1e-3, rtol=1e-3)
+    model.train()
+    torch.testing.assert_close(
+        method.loss(batch).double(), expected + 3 * drift, atol=1e-3, rtol=1e-3
+    )
+
+
+@pytest.mark.parametrize(("decay", "shape"), [(True, [6, 5, 4, 3, 2, 1]), (False, [6] * 6)])
+def test_the_rate_falls_within_a_task_and_is_lower_after_the_first(ours, decay, shape):
+    run, rates = Run(**ours(later_rate=0.5, decay=decay) | {"lr": 6e-3}), []
+    hook = register_optimizer_step_pre_hook(
+        lambda optimizer, *_: rates.append(1000 * optimizer.param_groups[0]["lr"])
+    )
+    with hook:
+        run.finish()
+    assert rates == pytest.approx(shape + [rate / 2 for rate in shape] * 2)
 
 
 def test_untrained_it_is_a_discriminant_on_all_the_rows(ours):

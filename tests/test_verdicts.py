@@ -112,6 +112,24 @@ def test_seeds_of_one_cell_are_one_unit_unless_the_reader_says_otherwise(claims)
         claims(unit="task")
 
 
+def test_each_value_stands_beside_the_same_check_of_another_study(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for seed in range(5):
+        invent("many", seed=seed)
+    invent("one", seed=7)
+    there = by_hand("claims", study=None, results="many", unit="seed")["data"].iloc[::-1]
+    there.to_csv("claims.csv", index=False)
+    here = by_hand("claims", study=None, results="one", beside="claims.csv")
+    shown = here["exhibit"].panels[0].cells.set_index("Quantity")
+    mine, theirs = (own.query("n > 0 and claim == 3") for own in (here["data"], there))
+    assert len(mine) == 2
+    for row in mine.merge(theirs, on="quantity").itertuples():
+        expected = [report.number(row.estimate_x), report.number(row.estimate_y), row.verdict_y]
+        assert shown.loc[row.quantity, ["Here", "There", "Verdict there"]].tolist() == expected
+    lone = by_hand("claims", study=None, results="one", beside="gone.csv")["exhibit"]
+    assert "gone.csv" in lone.missing[-1] and len(lone.panels) == 2
+
+
 def test_protocols_are_never_pooled_and_validation_rows_are_no_evidence(claims):
     for seed in range(4):
         invent("results", seed=seed, lr=10.0 ** -(seed + 2))
