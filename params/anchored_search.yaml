@@ -28,3 +28,6 @@ grid:
          carry: true}
   - {backbone: pythia-70m, method_options: {<<: *start, later_rate: 0.4, drift_weight: 1}}
   - {backbone: [minilm, pythia-70m], method_options: {<<: *start, trained_tasks: 1}}
+  - {backbone: pythia-70m, method: klda_e}
+  - {backbone: pythia-70m, lr: 1e-4, method_options: {<<: *start, later_rate: 0.1}}
+  - {backbone: pythia-70m, method_options: {<<: *start, loss_shrinkage: 1}}
