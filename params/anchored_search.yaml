@@ -19,15 +19,20 @@ grid:
     method_options:
       - {trained_tasks: 0, features: 0, shrinkage: 0.2, mean_pooled: true}
       - {trained_tasks: 0, features: 0, shrinkage: 0.2, mean_pooled: false}
-  # Each run changes one thing, or one pair, from the same start.
-  - backbone: [minilm, pythia-70m]
+  # The start, and then the ablation: each run takes one ingredient away from it.
+  - backbone: [pythia-70m, minilm]
+    method_options: &start
+      {mean_pooled: true, features: 2048, sigma: 0.5, shrinkage: 0.05, loss_shrinkage: 0.2,
+       drift_weight: 10, first_drift_weight: 1, later_rate: 0.2, decay: true, replayed: 4,
+       carry: true}
+  - backbone: pythia-70m
     method_options:
-      - &start
-        {mean_pooled: true, features: 2048, sigma: 0.5, shrinkage: 0.05, loss_shrinkage: 0.2,
-         drift_weight: 10, first_drift_weight: 1, later_rate: 0.2, decay: true, replayed: 4,
-         carry: true}
-  - {backbone: pythia-70m, method_options: {<<: *start, later_rate: 0.4, drift_weight: 1}}
-  - {backbone: [minilm, pythia-70m], method_options: {<<: *start, trained_tasks: 1}}
-  - {backbone: pythia-70m, method: klda_e}
-  - {backbone: pythia-70m, lr: 1e-4, method_options: {<<: *start, later_rate: 0.1}}
-  - {backbone: pythia-70m, method_options: {<<: *start, loss_shrinkage: 1}}
+      - {<<: *start, trained_tasks: 1}
+      - {<<: *start, loss_shrinkage: 1}
+      - {<<: *start, replayed: 0}
+      - {<<: *start, drift_weight: 0, first_drift_weight: 0}
+      - {<<: *start, decay: false}
+      - {<<: *start, later_rate: 1}
+      - {<<: *start, carry: false}
+      - {<<: *start, features: 0}
+      - {<<: *start, mean_pooled: false}

@@ -135,6 +135,13 @@ def test_its_predictor_is_saved_and_gives_the_stored_scores(
     assert 100 * sum(hits) / len(hits) == pytest.approx(stored)
 
 
+@pytest.mark.parametrize("scenario", ["cil", "til"])
+def test_skipping_the_tasks_that_its_head_lacks_changes_no_score(ours, monkeypatch, scenario):
+    quick = finished(**ours(), scenario=scenario)
+    monkeypatch.setattr(LiftedHead, "holds_any", lambda *_: True)
+    assert quick.scores.equals(finished(**ours(), scenario=scenario).scores)
+
+
 def test_jlt_in_training_is_refused(ours):
     with pytest.raises(UserError, match="needs a head that trains"):
         Run(**ours(), jlt_in_training=True)

@@ -4,6 +4,7 @@ from torch import Tensor, nn
 
 from jlt_nb.measures.snapshot import Snapshot
 from jlt_nb.models.heads import LinearHead
+from jlt_nb.models.lifted_head import LiftedHead
 
 
 def accuracy(snapshot: Snapshot, task: int, head: nn.Module | None = None) -> dict[str, float]:
@@ -12,7 +13,10 @@ def accuracy(snapshot: Snapshot, task: int, head: nn.Module | None = None) -> di
     The states come from feeding the gold label. Greedy decoding writes that label and EOS exactly
     when the top token at each of its positions is the gold one, so nothing is generated.
     """
-    model, test = snapshot.model, snapshot.of("test", task)
+    model, labels = snapshot.model, [row.label for row in snapshot.rows["test"][task]]
+    if head is None and isinstance(model.head, LiftedHead) and not model.head.holds_any(labels):
+        return {"acc": 0.0}  # without a pass through the backbone
+    test = snapshot.of("test", task)
     first = model.choose(test.features, task, head)
     if not model.form.writes_labels or (isinstance(head, LinearHead) and head.of_classes):
         return {"acc": _percent(first == test.labels)}

@@ -2,7 +2,7 @@
 
 import math
 from itertools import chain
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -17,11 +17,11 @@ from jlt_nb.models.lifted_head import LiftedHead
 from jlt_nb.models.model import Model
 
 SHARPNESS = 16  # of the softmax over cosines
-_START = {
+_START: dict[str, Any] = {
     "mean_pooled": True,
     "features": 2048,
-    "sigma": 1.0,
-    "shrinkage": 0.2,
+    "sigma": 0.5,
+    "shrinkage": 0.05,
     "loss_shrinkage": 0.2,
     "drift_weight": 10.0,
     "first_drift_weight": 1.0,

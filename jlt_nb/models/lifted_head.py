@@ -55,6 +55,9 @@ class LiftedHead(nn.Module):
         known = len(discriminant.bias)
         self.weight[:known], self.bias[:known] = discriminant.weight, discriminant.bias
 
+    def holds_any(self, labels: list[int]) -> bool:
+        return not set(self.labels[self.bias.isfinite()].tolist()).isdisjoint(labels)
+
     def forward(self, h: Tensor) -> Tensor:
         scores = nn.functional.linear(self.lift(h), self.weight) + self.bias
         logits = scores.new_full((len(scores), int(self.labels.max()) + 1), -torch.inf)
