@@ -14,7 +14,7 @@ from jlt_nb.report.style import Picture
 STUDIES = ["cpu", "four_cells"]
 EXHIBITS = [
     (study, path.stem)
-    for study in STUDIES
+    for study in [*STUDIES, "full"]
     for path in chosen(load_study(ROOT / f"params/{study}.yaml"), [], {})
 ]
 read_once = cache(read_results)
