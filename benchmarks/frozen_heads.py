@@ -1,25 +1,21 @@
-"""Discriminants on the untrained backbones, scored on validation rows from stored features.
-
-jlt-nb run params/anchored_search.yaml && python benchmarks/frozen_heads.py
-"""
+"""Discriminants on the search's untrained backbones, scored on its validation rows."""
 
 from collections.abc import Iterator
 
 import pandas as pd
 import torch
 
-from jlt_nb import load_study
+from jlt_nb import Run, load_study
 from jlt_nb.measures.anchored import Recipe, statistics_of
 from jlt_nb.models.lifted_head import LiftedHead
-from jlt_nb.store import StoredRun
+from jlt_nb.store import Features
 
-LIFTS = [(0, 1), (2048, 0.25), (2048, 1), (2048, 2), (2048, 4), (4096, 1)]  # features, sigma
+LIFTS = [(0, 1), (2048, 0.25), (2048, 0.5), (2048, 1), (2048, 2), (4096, 1)]  # features, sigma
 SHRINKAGES = [0.6, 0.2, 0.05, 0.01, 0.002]
 
 
-def accuracies(run: StoredRun, features: int, sigma: float) -> Iterator[float]:
+def accuracies(train: Features, scored: Features, features: int, sigma: float) -> Iterator[float]:
     """Nothing drifts, so the last task's statistics are those of all the rows at once."""
-    train, scored = (run.folder.features(0, split) for split in ("train", "test"))
     values, labels = torch.from_numpy(train.values), torch.from_numpy(train.labels)
     head = LiftedHead.drawn(values.shape[1], labels.unique().tolist(), features, sigma, seed=0)
     head.standardize(values[train.tasks == 0])
@@ -32,11 +28,15 @@ def accuracies(run: StoredRun, features: int, sigma: float) -> Iterator[float]:
 
 
 if __name__ == "__main__":
-    rows = {
-        (settings.backbone, settings.options()["mean_pooled"], *lift): [*accuracies(run, *lift)]
-        for settings, run in load_study("params/anchored_search.yaml").stored()
-        if run and settings.keep_snapshots
-        for lift in LIFTS
-    }
+    rows = {}
+    for settings in load_study("params/anchored_search.yaml").runs:
+        if (options := settings.options()).get("trained_tasks") == 0:
+            run = Run(**settings.model_dump())
+            run.learn(run.tasks[0])
+            splits = run.features(1, "train"), run.features(1, "test")
+            for lift in LIFTS:
+                rows[settings.backbone, options["mean_pooled"], *lift] = [
+                    *accuracies(*splits, *lift)
+                ]
     table = pd.DataFrame(rows, pd.Index(SHRINKAGES, name="shrinkage")).T
     print(table.rename_axis(["backbone", "mean_pooled", "features", "sigma"]).round(1).to_string())

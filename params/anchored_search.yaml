@@ -11,11 +11,8 @@ settings:
   clustering: []
   keep_snapshots: false
 grid:
-  # The untrained backbone under both poolings. `nearest_mean` has the training rows' features
-  # kept, on which benchmarks/frozen_heads.py tries the other heads.
+  # The untrained backbone under both poolings. benchmarks/frozen_heads.py tries other heads on it.
   - backbone: [minilm, pythia-70m]
-    measures: [nearest_mean]
-    keep_snapshots: true
     method_options:
       - {trained_tasks: 0, features: 0, shrinkage: 0.2, mean_pooled: true}
       - {trained_tasks: 0, features: 0, shrinkage: 0.2, mean_pooled: false}
