@@ -182,19 +182,17 @@ class KldaEnsembleOptions(KldaOptions):
 
 
 class AnchoredReplayOptions(Options):
-    """None takes the constant for the backbone's kind. For `trained_tasks`, it means all."""
-
-    mean_pooled: bool | None = None
-    features: int | None = Field(None, ge=0)
-    sigma: float | None = Field(None, gt=0)
-    shrinkage: float | None = Field(None, gt=0, le=1)
-    loss_shrinkage: float | None = Field(None, gt=0, le=1)
-    drift_weight: float | None = Field(None, ge=0)
-    first_drift_weight: float | None = Field(None, ge=0)
-    later_rate: float | None = Field(None, gt=0)
-    decay: bool | None = None
-    replayed: int | None = Field(None, ge=0)
-    carry: bool | None = None
+    mean_pooled: Always[bool] = True
+    features: Always[int] = Field(2048, ge=0)
+    sigma: Always[float] = Field(0.5, gt=0)
+    shrinkage: Always[float] = Field(0.05, gt=0, le=1)
+    loss_shrinkage: Always[float] = Field(0.2, gt=0, le=1)
+    drift_weight: Always[float] = Field(10.0, ge=0)
+    first_drift_weight: Always[float] = Field(1.0, ge=0)
+    later_rate: Always[float] = Field(0.2, gt=0)
+    decay: Always[bool] = True
+    replayed: Always[int] = Field(4, ge=0)
+    carry: Always[bool] = True
     trained_tasks: int | None = Field(None, ge=0)
 
 

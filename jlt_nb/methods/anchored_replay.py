@@ -2,7 +2,7 @@
 
 import math
 from itertools import chain
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 import torch
@@ -17,36 +17,21 @@ from jlt_nb.models.lifted_head import LiftedHead
 from jlt_nb.models.model import Model
 
 SHARPNESS = 16  # of the softmax over cosines
-_START: dict[str, Any] = {
-    "mean_pooled": True,
-    "features": 2048,
-    "sigma": 0.5,
-    "shrinkage": 0.05,
-    "loss_shrinkage": 0.2,
-    "drift_weight": 10.0,
-    "first_drift_weight": 1.0,
-    "later_rate": 0.2,
-    "decay": True,
-    "replayed": 4,
-    "carry": True,
-}
-CONSTANTS = {"encoder": _START, "decoder": _START}
 
 
 class AnchoredReplay(Method):
     """L = CE(cosine to every class mean so far) + λ MSE(feature, feature before this task).
 
-    λ is `drift_weight`. Each batch gains `replayed` anchors. The head is a discriminant on class
-    statistics, which are carried along with the features' drift after each task. Stores those
-    statistics and one anchor row a class.
+    Both terms are measured in the discriminant's whitened space, and λ is `drift_weight`. Each
+    batch gains `replayed` anchors. The rate falls to 0 within a task, and starts at `later_rate`
+    times `lr` after the first. The head is a discriminant on class statistics, which are carried
+    along with the features' drift after each task. Stores those and one anchor row a class.
     """
 
     statistics: Statistics | None = None
 
     def build_model(self) -> Model:
-        pretrained, given = self.pretrained, self.options
-        chosen = {key: value for key, value in given.items() if value is not None}
-        self.options = options = given | CONSTANTS[pretrained.kind] | chosen
+        pretrained, options = self.pretrained, self.options
         token = PromptForm if pretrained.kind == "decoder" else EncoderForm
         model = pretrained.model(pretrained.form(PooledForm if options["mean_pooled"] else token))
         classes = [sorted({row.label for row in task.train}) for task in pretrained.stream.tasks]
@@ -68,7 +53,7 @@ class AnchoredReplay(Method):
         self.resumed()
 
     def resumed(self) -> None:
-        if (last := self.options.get("trained_tasks")) is not None and self.task_number >= last:
+        if (last := self.options["trained_tasks"]) is not None and self.task_number >= last:
             self.model.freeze_backbone()
 
     def begin_task(self, task: Task, rows: list[Row]) -> list[Row]:

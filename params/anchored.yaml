@@ -1,0 +1,26 @@
+# Anchored replay and its baselines on the test rows of two whole benchmarks. Nothing was chosen
+# on these: anchored_search.yaml has the search. The runs are in the order in which they matter.
+settings:
+  dataset: [banking77, clinc150]
+  method: anchored_replay
+  epochs: 1
+  batch_size: 16
+  lr: 5e-5
+  probe: false
+  clustering: []
+  jlt: []
+  keep_snapshots: false
+grid:
+  - backbone: &both [pythia-70m, minilm]
+  # The frozen discriminant, with its pooling and shrinkage chosen on validation rows.
+  - {backbone: *both, method_options: {trained_tasks: 0, features: 0}}
+  # KLDA-E takes no steps, so these three are only the defaults.
+  - {backbone: *both, method: klda_e, epochs: 5, batch_size: 4, lr: 1e-5}
+  - {backbone: minilm, class_order: 1}
+  - {backbone: minilm, class_order: 2}
+  # Our head on a backbone that is never trained, and on one trained on the first task only.
+  - {backbone: *both, method_options: [{trained_tasks: 0}, {trained_tasks: 1}]}
+  # Joint with our loss and head: one task that has every class.
+  - {backbone: *both, dataset: banking77, classes_per_task: 77}
+  - {backbone: *both, dataset: clinc150, classes_per_task: 150}
+exhibits: {compare: {}}
