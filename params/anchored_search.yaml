@@ -24,6 +24,7 @@ grid:
       - {carry: false}
       - {features: 0}
       - {mean_pooled: false}
+  - {backbone: minilm, method_options: {mean_pooled: false}}
   # The frozen discriminant under both poolings. benchmarks/frozen_heads.py tries other heads.
   - backbone: [pythia-70m, minilm]
     method_options:
