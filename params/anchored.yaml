@@ -13,7 +13,8 @@ settings:
 grid:
   - backbone: &both [pythia-70m, minilm]
   # The frozen discriminant, with its pooling and shrinkage chosen on validation rows.
-  - {backbone: *both, method_options: {trained_tasks: 0, features: 0}}
+  - {backbone: pythia-70m, method_options: {trained_tasks: 0, features: 0, shrinkage: 0.05}}
+  - {backbone: minilm, method_options: {trained_tasks: 0, features: 0, shrinkage: 0.01}}
   # KLDA-E takes no steps, so these three are only the defaults.
   - {backbone: *both, method: klda_e, epochs: 5, batch_size: 4, lr: 1e-5}
   - {backbone: minilm, class_order: 1}
