@@ -40,6 +40,7 @@ baseline = None  # the method that the others are set against; by default the st
 
 # %%
 from functools import partial
+from itertools import cycle
 
 import pandas as pd
 import seaborn as sns
@@ -119,8 +120,8 @@ def made(part, caption, data, used, missing=(), **rest):
 
 # %% [markdown]
 # Each figure has a panel for each cell, a line for each arm in its method's colour, and a band of
-# one standard deviation over seeds. Arms of one method differ in their dashes. A page holds twelve
-# panels, and the notes name any others.
+# one standard deviation over seeds. Arms of one method differ in their dashes, and where the four
+# kinds run out, in colour too. A page holds twelve panels, and the notes name any others.
 
 
 # %%
@@ -132,6 +133,8 @@ def lines(rows, x, y, by="cell", line="name", **look):
     look["dashes"] = {
         name: ("", (4, 1.5), (1, 1), (3, 1, 1, 1))[n % 4] for name, n in namesakes.items()
     }
+    if namesakes.max() >= 4:
+        look["palette"] = dict(zip(namesakes.index, cycle(sns.color_palette("colorblind"))))
     with report.styled():
         figure, panels = stored.page.panels(min(len(groups), 12), 1.7)
         for axes, (title, own) in zip(panels, groups, strict=False):
@@ -223,16 +226,19 @@ made("results", caption, data, runs, panels=panels, reading=reading)
 # ## Ablation
 #
 # A row for each run and each setting or option that varies among its method's runs in a cell. Any
-# others that vary are *held* at their values, so nothing is averaged but seeds.
+# others that vary are *held* at their values, so nothing is averaged but seeds. Where more than
+# two vary, a value that most arms share goes unsaid, and is listed only against another value.
 
 # %%
-varied = [runs.iloc[:0].assign(setting="", value="", held="")]
+varied = [runs.iloc[:0].assign(setting="", value="", held="", contrasted=False)]
 for _, own in runs.groupby(["cell", "method"], sort=False):
-    settings = report.settings_text(own)
-    settings = settings.loc[:, settings.nunique() > 1].replace("", "unset")
-    for name in settings:
-        held = report.in_words(settings.drop(columns=name))
-        varied.append(own.assign(setting=name, value=settings[name], held=held))
+    settings = report.settings_text(own).replace("", "unset")
+    said = report.departures(settings)
+    for name in said:
+        held = report.in_words(said.drop(columns=name))
+        rows = own.assign(setting=name, value=settings[name], held=held)
+        rows["contrasted"] = rows.groupby("held")["value"].transform("nunique") > 1
+        varied.append(rows[rows["contrasted"] | (said[name] != "")])
 varied = pd.concat(varied, ignore_index=True)
 keys = ["cell", "title", "setting", "held", "value"]
 place = [
@@ -285,12 +291,14 @@ if len(varied):
 shown or print("No setting or option varies within a method, so there is no ablation.")
 
 # %% [markdown]
-# The same as a figure, with the values evenly spaced in their order.
+# The same as a figure, with the values evenly spaced in their order. Where there are lines, lone
+# points are left to the table.
 
 # %%
 shown = None
 if len(varied):
-    rows = varied.assign(panel=varied["cell"] + ": " + varied["setting"])
+    rows = varied[varied["contrasted"] | ~varied["contrasted"].any()]
+    rows = rows.assign(panel=rows["cell"] + ": " + rows["setting"])
     rows["line"] = rows["title"] + rows["held"].map(lambda held: held and f" ({held})")
     rows["line"] += rows["fair"].map({True: "", False: "†"})
     values = rows.groupby("panel")["value"].agg(lambda own: sorted(set(own), key=report.by_number))
@@ -304,6 +312,7 @@ if len(varied):
         f"Final {quantity} as each setting varies, {whose}. Lines are means over seeds, and "
         "bands are one standard deviation."
     )
+    undrawn += ["lone points, which the ablation table has"] if len(rows) < len(varied) else []
     shown = made("sweep", caption, ablation, varied, undrawn, figure=figure)
 shown
 

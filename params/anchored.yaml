@@ -15,8 +15,7 @@ grid:
   # The frozen discriminant, with its pooling and shrinkage chosen on validation rows.
   - {backbone: pythia-70m, method_options: {trained_tasks: 0, features: 0, shrinkage: 0.05}}
   - {backbone: minilm, method_options: {trained_tasks: 0, features: 0, shrinkage: 0.01}}
-  # KLDA-E takes no steps, so these three are only the defaults.
-  - {backbone: *both, method: klda_e, epochs: 5, batch_size: 4, lr: 1e-5}
+  - {backbone: *both, method: klda_e}
   - {backbone: minilm, class_order: 1}
   - {backbone: minilm, class_order: 2}
   # Our head on a backbone that is never trained, and on one trained on the first task only.

@@ -156,6 +156,40 @@ def test_a_sweep_is_in_numeric_order_and_its_winner_comes_with_lines_that_run_it
     assert load_study(tmp_path / "test.yaml").runs == load_study(tmp_path / "wanted.yaml").runs
 
 
+def test_an_ablation_names_each_arm_by_what_it_changes(tmp_path):
+    start = {"a": 1, "b": 1, "c": 1}
+    options = {
+        "": start,
+        "a 0": start | {"a": 0},
+        "b unset": {"a": 1, "c": 1},
+        "c 0": start | {"c": 0},
+        "d 2, e 2": start | {"d": 2, "e": 2},
+    }
+    score = {
+        name: f"{accuracy(invent(tmp_path, 4, method='mine:Own', method_options=own)):.1f}"
+        for name, own in options.items()
+    }
+    parts = compared(results=tmp_path)
+    assert dict(parts["results"].panels[0].cells[["Method", "A_T"]].values) == {
+        f"Own ({name})" if name else "Own": value for name, value in score.items()
+    }
+    assert parts["ablation"].panels[0].cells[
+        ["Setting", "Value", "Held", "A_T"]
+    ].values.tolist() == [
+        ["a", "0", "", score["a 0"]],
+        ["a", "1", "", score[""]],
+        ["b", "1", "", score[""]],
+        ["b", "unset", "", score["b unset"]],
+        ["c", "0", "", score["c 0"]],
+        ["c", "1", "", score[""]],
+        ["d", "2", "e 2", score["d 2, e 2"]],
+        ["e", "2", "d 2", score["d 2, e 2"]],
+    ]
+    assert [axes.get_xlabel() for axes in parts["sweep"].figure.axes] == ["a", "b", "c"]
+    assert parts["sweep"].missing == ["lone points, which the ablation table has"]
+    assert len({line.get_color() for line in parts["curves"].figure.axes[0].lines}) == 5
+
+
 def test_a_sweep_on_test_rows_names_no_winner(tmp_path):
     for lr in (1e-4, 2e-5):
         invent(tmp_path, 4, lr=lr)

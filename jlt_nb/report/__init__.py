@@ -13,7 +13,7 @@ _NAMES = {
     "choices": "start",
     "results": "read_results absent_levels paper_table beside UNCHANGING",
     "arms": "over_seeds with_arms on_shared_cells paired ordered by_number settings_text in_words"
-    " PAIRING PROTOCOL SHARED_PROTOCOL",
+    " departures PAIRING PROTOCOL SHARED_PROTOCOL",
     "metrics": "matrix accuracy_curves MEASURE",
     "statistics": "correlation correlation_gap per_tenfold interval Check judge overall"
     " coupling_test MIN_POINTS MIN_UNITS UNITS",

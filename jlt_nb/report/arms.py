@@ -51,6 +51,21 @@ def in_words(settings: pd.DataFrame) -> list[str]:
     return [", ".join(f"{key} {value}" for key, value in row if value) for row in rows]
 
 
+def departures(settings: pd.DataFrame) -> pd.DataFrame:
+    """The settings that vary. If over two do, a value that most of the protocols have is blank.
+
+    So an ablation's arm is named by what it takes away.
+    """
+    varied = settings.loc[:, settings.nunique() > 1].copy()
+    if len(varied.columns) > 2:
+        for key, values in varied.drop_duplicates().items():
+            if (shares := values.value_counts(normalize=True)).max() > 0.5:
+                varied[key] = (
+                    varied[key].replace("", "unset").mask(varied[key] == shares.idxmax(), "")
+                )
+    return varied
+
+
 def with_arms(table: pd.DataFrame, alike: Sequence[str], protocol: Sequence[str]) -> pd.DataFrame:
     """Where rows that are `alike` differ in protocol or data, add the difference to their `arm`.
 
@@ -60,7 +75,7 @@ def with_arms(table: pd.DataFrame, alike: Sequence[str], protocol: Sequence[str]
     table, text = table.copy(), settings_text(table, [key for key in protocol if key != "lora"])
     for _, group in table.groupby([*alike, "arm"]):
         own = text.loc[group.index].drop_duplicates()
-        said = text.loc[group.index, own.nunique() > 1]
+        said = departures(text.loc[group.index])
         if group["data_hash"].nunique() > len(own):
             said["data"] = group["data_hash"].str[:6]
         if len(said.columns):
