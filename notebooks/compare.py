@@ -231,9 +231,10 @@ made("results", caption, data, runs, panels=panels, reading=reading)
 
 # %%
 varied = [runs.iloc[:0].assign(setting="", value="", held="", contrasted=False)]
-for _, own in runs.groupby(["cell", "method"], sort=False):
-    settings = report.settings_text(own).replace("", "unset")
-    said = report.departures(settings)
+for (_, method), own in runs.groupby(["cell", "method"], sort=False):
+    everywhere = report.settings_text(runs[runs["method"] == method]).replace("", "unset")
+    settings = everywhere.loc[own.index]
+    said = report.departures(settings, everywhere)
     for name in said:
         held = report.in_words(said.drop(columns=name))
         rows = own.assign(setting=name, value=settings[name], held=held)

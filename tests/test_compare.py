@@ -190,6 +190,21 @@ def test_an_ablation_names_each_arm_by_what_it_changes(tmp_path):
     assert len({line.get_color() for line in parts["curves"].figure.axes[0].lines}) == 5
 
 
+def test_an_arm_has_one_name_on_a_backbone_with_few_of_the_ablations(tmp_path):
+    start = {"a": 1, "b": 1, "c": 1, "d": 1}
+    changes = {
+        "minilm": [{}, {"a": 0, "b": 0, "c": 0}],
+        "pythia-14m": [{}, *({k: 0} for k in start)],
+    }
+    for backbone, own in changes.items():
+        for change in own:
+            invent(tmp_path, 4, backbone=backbone, method="mine:Own", method_options=start | change)
+    few, many = (panel.cells["Method"] for panel in compared(results=tmp_path)["results"].panels)
+    assert sorted(set(few) ^ set(many)) == sorted(
+        ["Own (a 0, b 0, c 0)", *(f"Own ({key} 0)" for key in start)]
+    )
+
+
 def test_a_sweep_on_test_rows_names_no_winner(tmp_path):
     for lr in (1e-4, 2e-5):
         invent(tmp_path, 4, lr=lr)

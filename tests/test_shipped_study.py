@@ -11,7 +11,8 @@ from jlt_nb.batch.exhibits import chosen
 from jlt_nb.report import choices, read_results
 from jlt_nb.report.style import Picture
 
-STUDIES = ["cpu", "four_cells"]
+FORMAT_1 = ["cpu", "four_cells"]
+STUDIES = [*FORMAT_1, "anchored_search", "anchored", "anchored_head"]
 EXHIBITS = [
     (study, path.stem)
     for study in [*STUDIES, "full"]
@@ -20,7 +21,7 @@ EXHIBITS = [
 read_once = cache(read_results)
 
 
-@pytest.mark.parametrize("study", STUDIES)
+@pytest.mark.parametrize("study", FORMAT_1)
 def test_the_committed_results_open_whole_as_format_1(study):
     scores = load_results(ROOT / "results" / study)
     files = sorted(ROOT.glob(f"results/{study}/*/scores.csv"))

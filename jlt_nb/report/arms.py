@@ -51,14 +51,14 @@ def in_words(settings: pd.DataFrame) -> list[str]:
     return [", ".join(f"{key} {value}" for key, value in row if value) for row in rows]
 
 
-def departures(settings: pd.DataFrame) -> pd.DataFrame:
-    """The settings that vary. If over two do, a value that most of the protocols have is blank.
+def departures(settings: pd.DataFrame, among: pd.DataFrame) -> pd.DataFrame:
+    """The settings that vary. If over two do, a value that most protocols `among` have is blank.
 
-    So an ablation's arm is named by what it takes away.
+    So an ablation's arm is named by what it takes away, and alike on every backbone.
     """
     varied = settings.loc[:, settings.nunique() > 1].copy()
     if len(varied.columns) > 2:
-        for key, values in varied.drop_duplicates().items():
+        for key, values in among.drop_duplicates()[varied.columns].items():
             if (shares := values.value_counts(normalize=True)).max() > 0.5:
                 varied[key] = (
                     varied[key].replace("", "unset").mask(varied[key] == shares.idxmax(), "")
@@ -73,9 +73,10 @@ def with_arms(table: pd.DataFrame, alike: Sequence[str], protocol: Sequence[str]
     LoRA or none, an arm with LoRA says so, whatever its backbone and data.
     """
     table, text = table.copy(), settings_text(table, [key for key in protocol if key != "lora"])
-    for _, group in table.groupby([*alike, "arm"]):
+    namesakes = table.groupby("arm").groups
+    for (*_, arm), group in table.groupby([*alike, "arm"]):
         own = text.loc[group.index].drop_duplicates()
-        said = departures(text.loc[group.index])
+        said = departures(text.loc[group.index], text.loc[namesakes[arm]])
         if group["data_hash"].nunique() > len(own):
             said["data"] = group["data_hash"].str[:6]
         if len(said.columns):

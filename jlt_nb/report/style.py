@@ -114,7 +114,7 @@ def one_legend(figure: Figure, titles: dict[str, str] | None = None, columns: in
     names = [name for name in titles | keys if name in keys]
     handles, labels = [keys[name] for name in names], [titles.get(name, name) for name in names]
     if names and not columns:
-        labels = [textwrap.fill(label, 45) for label in labels]
+        labels = [textwrap.fill(label, 44) for label in labels]
         longest = max(len(line) for label in labels for line in label.splitlines())
         columns = max(1, int(figure.get_figwidth() / (0.42 + 0.052 * longest)))
         lines = len(labels) + sum(label.count("\n") for label in labels)
