@@ -221,6 +221,17 @@ def test_a_step_with_no_stored_gradient_is_adamw_even_beside_a_penalty():
     torch.testing.assert_close(lean.weight, dense.weight)
 
 
+@pytest.mark.parametrize("register", ["register_step_pre_hook", "register_step_post_hook"])
+def test_a_step_hook_runs_once_a_step_though_torchs_own_adamw_is_in_use(register):
+    weight, calls = torch.nn.Parameter(torch.ones(3)), []
+    torch.optim.AdamW([weight])
+    optimizer = AdamW([weight])
+    getattr(optimizer, register)(lambda *_: calls.append(1))
+    optimizer.backward(weight.sum())
+    optimizer.step()
+    assert len(calls) == 1 and (weight < 1).all()
+
+
 @pytest.mark.parametrize("way", ["tensor hook", "step hook", "wrapped step", "own backward"])
 def test_a_method_that_asks_for_gradients_gets_them(live, way):
     seen = []

@@ -1,5 +1,6 @@
 """AdamW that moves as little through memory as it can, which is what a step costs on a CPU."""
 
+import inspect
 from collections.abc import Iterable
 from typing import Any
 
@@ -69,7 +70,8 @@ class AdamW(torch.optim.AdamW):
                     weight.grad = None
                 elif weight.grad is not None and "rows" in self.state[weight]:
                     self._cover_all_rows(weight)
-        super().step()
+        # torch wraps each class's `step` in the step hooks, so `super()` could run them again.
+        inspect.unwrap(torch.optim.AdamW.step)(self)
         self._steps += 1
         if self._steps % self.RELEASE_EVERY == 0:
             release_freed_memory()
