@@ -126,6 +126,17 @@ def test_a_lone_run_gets_what_it_can_and_is_told_the_rest(tmp_path, capsys):
     assert "no ablation" in said and "No run shares" in said and "no stored losses" in said
 
 
+def test_a_run_with_all_classes_in_one_task_is_marked_as_joint_is(tmp_path):
+    invent(tmp_path, classes_per_task=10)
+    invent(tmp_path, classes_per_task=150, n_tasks=1)
+    table = compared(results=tmp_path)["results"]
+    assert table.data.set_index("arm")["fair"].to_dict() == {
+        "Base (classes per task 10)": True,
+        "Base (classes per task 150)": False,
+    }
+    assert "† Not fair" in table.key
+
+
 def test_a_sweep_is_in_numeric_order_and_its_winner_comes_with_lines_that_run_it(tmp_path):
     common = {"method": "mine:BigER", "score_on": "validation", "epochs": 2, "dataset": "fewrel"}
     runs = {

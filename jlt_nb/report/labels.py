@@ -113,9 +113,13 @@ def saw(variant: str, rows: Any = None) -> str:
 
 
 def is_fair(rows: Any, joint: Iterable[str] = ("joint",)) -> Any:
-    """Whether each row's head had neither the task's id nor the old tasks' data, as Joint has."""
+    """Whether each row's head had neither the task's id nor the old tasks' data, as Joint has.
+
+    A run of one task has all of its data at once, so it counts as Joint.
+    """
     heads = [variant not in JLT_HEADS or JLT_HEADS[variant].fair for variant in rows["variant"]]
-    return ~rows["method"].isin(list(joint)) & rows.assign(fair=heads)["fair"].astype(bool)
+    pooled = rows["method"].isin(list(joint)) | (rows.get("n_tasks") == 1)
+    return ~pooled & rows.assign(fair=heads)["fair"].astype(bool)
 
 
 def measure_title(level: str, variant: str, score: str, seen: str = "") -> str:
