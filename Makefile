@@ -16,7 +16,6 @@ figures: .venv/ready
 	$(BIN)/jlt-nb figures params/full.yaml
 	$(BIN)/jlt-nb figures params/anchored_search.yaml
 	$(BIN)/jlt-nb figures params/anchored.yaml
-	$(BIN)/jlt-nb figures params/anchored_head.yaml
 
 check: .venv/ready
 	$(BIN)/ruff check .

@@ -12,7 +12,7 @@ from jlt_nb.report import choices, read_results
 from jlt_nb.report.style import Picture
 
 FORMAT_1 = ["cpu", "four_cells"]
-STUDIES = [*FORMAT_1, "anchored_search", "anchored", "anchored_head"]
+STUDIES = [*FORMAT_1, "anchored_search", "anchored"]
 EXHIBITS = [
     (study, path.stem)
     for study in [*STUDIES, "full"]
