@@ -39,6 +39,11 @@ def test_every_run_of_a_shipped_study_is_stored(study, monkeypatch):
     assert set(load_study(f"params/{study}.yaml").status()["status"]) == {"finished"}
 
 
+def test_a_partly_run_study_keeps_the_run_that_it_has(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    assert "finished" in set(load_study("params/anchored_head.yaml").status()["status"])
+
+
 @pytest.mark.parametrize(("study", "name"), EXHIBITS)
 def test_an_unchanged_notebook_gives_the_committed_exhibit(study, name, monkeypatch):
     """Its values and words, that is. A picture's bytes depend on the machine's font renderer."""
