@@ -11,7 +11,10 @@ from jlt_nb.report import released
 
 _NAMES = {
     "choices": "start",
-    "results": "read_results absent_levels paper_table beside UNCHANGING",
+    "results": "read_results",
+    "selections": "UNCHANGING",
+    "notes": "absent_levels",
+    "printed": "paper_table beside",
     "arms": "over_seeds with_arms on_shared_cells paired ordered by_number settings_text in_words"
     " departures PAIRING PROTOCOL SHARED_PROTOCOL",
     "metrics": "matrix accuracy_curves MEASURE",

@@ -11,7 +11,8 @@ from jlt_nb import notebooks
 from jlt_nb.measures.names import OWN_UNIT, is_clustering
 from jlt_nb.report.exhibit import Exhibit, write
 from jlt_nb.report.labels import decimals, name_in
-from jlt_nb.report.results import Results, read_results
+from jlt_nb.report.results import read_results
+from jlt_nb.report.selections import Results
 
 EITHER = "cil or dil"  # as a default `scenario`: the exhibit is one of the paper's in CIL
 

@@ -14,7 +14,7 @@ def _exhibit(notebook: str, arguments: dict[str, Any]) -> Any:
     """Run a notebook's cells until they have made `exhibit`. Each argument holds its variable."""
     from jlt_nb.notebooks import bundled, code_cells
     from jlt_nb.report.exhibit import Exhibit
-    from jlt_nb.report.results import NothingToShow
+    from jlt_nb.report.selections import NothingToShow
 
     values: dict[str, Any] = {}
     arguments = {"scenario": "cil"} | arguments  # a copy's own words are about CIL
