@@ -127,9 +127,10 @@ def made(part, caption, data, used, missing=(), **rest):
 # %%
 def lines(rows, x, y, by="cell", line="name", **look):
     groups = list(rows.groupby(by, sort=False))
-    look = {"palette": stored.colours(rows, line), "markers": report.markers(rows[line])} | look
+    every = runs if line in runs else rows  # so that an arm looks the same in every figure
+    look = {"palette": stored.colours(every, line), "markers": report.markers(every[line])} | look
     look |= {"hue": line, "style": line, "errorbar": "sd", "markersize": 3, "markeredgewidth": 0}
-    namesakes = rows.drop_duplicates(line).set_index(line).groupby("method").cumcount()
+    namesakes = every.drop_duplicates(line).set_index(line).groupby("method").cumcount()
     look["dashes"] = {
         name: ("", (4, 1.5), (1, 1), (3, 1, 1, 1))[n % 4] for name, n in namesakes.items()
     }
@@ -151,7 +152,8 @@ def summed_up(rows, keys, value):
 # %% [markdown]
 # ## Accuracy against tasks learnt
 #
-# After each task, the mean accuracy on the tasks learnt so far.
+# After each task, the mean accuracy on the tasks learnt so far. A run of one task has learnt all
+# of its classes, so the figure has it at the right-hand end.
 
 # %%
 curves = report.accuracy_curves(stored.scores, runs)
@@ -159,13 +161,16 @@ means = summed_up(curves, ["cell", "arm", "learnt"], "accuracy")
 means["mean"].unstack(sort=False).round(chosen.decimals)
 
 # %%
-figure, undrawn = lines(curves, "learnt", "accuracy")
+last = curves.groupby("cell")["learnt"].transform("max")
+moved = (curves["n_tasks"] == 1) & (last > 1)
+figure, undrawn = lines(curves.assign(x=curves["learnt"].mask(moved, last)), "x", "accuracy")
 for axes in figure.axes:
     axes.set(xlabel="tasks learnt", ylabel=axis)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
 caption = (
     f"Mean {quantity} on the tasks learnt so far, {whose}. Lines are means over seeds, and "
     "bands are one standard deviation."
+    + (" A run that learns all of its classes in one task is drawn at the end." * bool(moved.any()))
 )
 made("curves", caption, means.reset_index(), curves, undrawn, figure=figure)
 

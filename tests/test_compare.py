@@ -119,6 +119,16 @@ def test_losses_are_averaged_over_seeds_and_runs_without_them_are_counted(study)
     assert exhibit.missing == ["the losses of 25 runs"] and "ablation" not in study[1]
 
 
+@pytest.mark.parametrize("arms", [2, 6])
+def test_an_arm_keeps_its_look_in_a_figure_that_lacks_other_arms(tmp_path, arms):
+    folders = [invent(tmp_path, method="er", epochs=n + 1) for n in range(arms)]
+    (folders[-1].path / "losses.csv").write_text("task,step,loss\n1,5,2\n1,10,1\n")
+    parts = compared(results=tmp_path)
+    curve = parts["curves"].figure.axes[0].lines[arms - 1]
+    loss = parts["losses"].figure.axes[0].lines[0]
+    assert (loss.get_color(), loss.get_linestyle()) == (curve.get_color(), curve.get_linestyle())
+
+
 def test_a_lone_run_gets_what_it_can_and_is_told_the_rest(tmp_path, capsys):
     invent(tmp_path)
     assert compared(results=tmp_path).keys() == {"curves", "results"}
@@ -126,10 +136,14 @@ def test_a_lone_run_gets_what_it_can_and_is_told_the_rest(tmp_path, capsys):
     assert "no ablation" in said and "No run shares" in said and "no stored losses" in said
 
 
-def test_a_run_with_all_classes_in_one_task_is_marked_as_joint_is(tmp_path):
+def test_a_run_with_all_classes_in_one_task_is_shown_as_joint_is(tmp_path):
     invent(tmp_path, classes_per_task=10)
     invent(tmp_path, classes_per_task=150, n_tasks=1)
-    table = compared(results=tmp_path)["results"]
+    parts = compared(results=tmp_path)
+    stream, joint = parts["curves"].figure.axes[0].lines[:2]
+    assert (list(stream.get_xdata()), list(joint.get_xdata())) == ([1, 2, 3, 4], [4])
+    assert "drawn at the end" in parts["curves"].caption
+    table = parts["results"]
     assert table.data.set_index("arm")["fair"].to_dict() == {
         "Base (classes per task 10)": True,
         "Base (classes per task 150)": False,
