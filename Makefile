@@ -16,6 +16,8 @@ figures: .venv/ready
 	$(BIN)/jlt-nb figures params/full.yaml
 	$(BIN)/jlt-nb figures params/anchored_search.yaml
 	$(BIN)/jlt-nb figures params/anchored.yaml
+	$(BIN)/jlt-nb figures params/anchored_head.yaml
+	$(BIN)/jlt-nb figures params/high_rate.yaml
 
 check: .venv/ready
 	$(BIN)/ruff check .

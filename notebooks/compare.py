@@ -222,6 +222,8 @@ caption = (
     f"Entries are means over seeds with their standard deviation{bolded}. "
     "Then come each method's training time and what it keeps between tasks."
 )
+if chosen.head != "own" and not chosen.algorithm:
+    caption += " Neither counts the head's own time, rows or statistics."
 panels = by_cell(text, table["cell"], winners, prose=several)
 reading = f"Trained on: {report.listed(runs['device'])}."
 data = table.drop(columns=["name", "data_hash"])

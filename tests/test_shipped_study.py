@@ -12,7 +12,7 @@ from jlt_nb.report import choices, read_results
 from jlt_nb.report.style import Picture
 
 FORMAT_1 = ["cpu", "four_cells"]
-STUDIES = [*FORMAT_1, "anchored_search", "anchored"]
+STUDIES = [*FORMAT_1, "anchored_search", "anchored", "anchored_head", "high_rate"]
 EXHIBITS = [
     (study, path.stem)
     for study in [*STUDIES, "full"]
@@ -37,11 +37,6 @@ def test_every_run_of_a_shipped_study_is_stored(study, monkeypatch):
     """A new setting or option must not part a study from the results that it already has."""
     monkeypatch.chdir(ROOT)
     assert set(load_study(f"params/{study}.yaml").status()["status"]) == {"finished"}
-
-
-def test_a_partly_run_study_keeps_the_run_that_it_has(monkeypatch):
-    monkeypatch.chdir(ROOT)
-    assert "finished" in set(load_study("params/anchored_head.yaml").status()["status"])
 
 
 @pytest.mark.parametrize(("study", "name"), EXHIBITS)
