@@ -11,8 +11,7 @@ from jlt_nb.batch.exhibits import chosen
 from jlt_nb.report import choices, read_results
 from jlt_nb.report.style import Picture
 
-FORMAT_1 = ["cpu", "four_cells"]
-STUDIES = [*FORMAT_1, "anchored_search", "anchored", "anchored_head", "high_rate"]
+STUDIES = ["cpu", "four_cells", "anchored_search", "anchored", "anchored_head", "high_rate"]
 EXHIBITS = [
     (study, path.stem)
     for study in [*STUDIES, "full"]
@@ -21,15 +20,16 @@ EXHIBITS = [
 read_once = cache(read_results)
 
 
-@pytest.mark.parametrize("study", FORMAT_1)
-def test_the_committed_results_open_whole_as_format_1(study):
+@pytest.mark.parametrize(("study", "formats"), [("cpu", {1}), ("four_cells", {1, 2})])
+def test_the_committed_results_of_format_1_open_whole(study, formats):
     scores = load_results(ROOT / "results" / study)
     files = sorted(ROOT.glob(f"results/{study}/*/scores.csv"))
     assert files
     assert scores.groupby("run").size().to_dict() == {
         file.parent.name: len(file.read_text().splitlines()) - 1 for file in files
     }
-    assert {json.loads(file.with_name("run.json").read_bytes())["format"] for file in files} == {1}
+    records = [json.loads(file.with_name("run.json").read_bytes()) for file in files]
+    assert {record["format"] for record in records} == formats
 
 
 @pytest.mark.parametrize("study", STUDIES)
