@@ -49,6 +49,20 @@ class Record:
         others = [own | {"since": since} for since, own in self.known_as() if own != new]
         self.names = [*others, new | {"since": now()}]
 
+    def go_on_with(self, hardware: dict[str, Any]) -> None:
+        """Note what trains the remaining tasks, and keep what trained those that are done."""
+        last = dict(self.hardware)
+        earlier = [own for own in last.pop("earlier", []) if self.trained]
+        last_has_trained = self.trained > max((own["last_task"] for own in earlier), default=0)
+        if last and last != hardware and last_has_trained:
+            earlier.append(last | {"last_task": self.trained})
+        self.hardware = hardware | ({"earlier": earlier} if earlier else {})
+
+    def devices(self) -> str:
+        """The device that trained this run, or each of them if it resumed on another."""
+        machines = [*self.hardware.get("earlier", []), self.hardware]
+        return " + ".join(dict.fromkeys(own.get("device", "unknown") for own in machines))
+
     def left_out(self, status: str, cause: str, measures: Set[str] | None = None) -> "Record":
         """This record as a reader may use it: without some of its measures, or without all."""
         lost = set(self.measures) if measures is None else measures

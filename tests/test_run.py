@@ -12,6 +12,8 @@ from tiny_models import DECODERS, ENCODERS, finished, identical, weights
 
 from jlt_nb import Method, Run, UserError, load_results
 from jlt_nb.catalogue import CLUSTERINGS, JLT_PROTOCOLS, METHODS
+from jlt_nb.record import read_record
+from jlt_nb.report import read_results
 from jlt_nb.run.experiment import Experiment
 from jlt_nb.scores_file import damage, encoded
 
@@ -62,6 +64,33 @@ def test_every_method_takes_every_measure_and_resumes_bit_identically(
     stored = {f"{level}/{variant}" for level, variant in whole.scores[["level", "variant"]].values}
     assert stored - {"jlt/frozen"} == whole.settings.asked()
     assert not resumed._ledger.folder.checkpoint.exists()
+
+
+@pytest.mark.parametrize(
+    ("sittings", "earlier", "devices"),
+    [  # a sitting's device and threads, and the tasks done at its end
+        ([("A", 1, 1), ("A", 1, 3)], [], "A"),
+        ([("A", 1, 2), ("A", 2, 3)], [("A", 1, 2)], "A"),
+        ([("A", 1, 1), ("B", 1, 2), ("A", 1, 3)], [("A", 1, 1), ("B", 1, 2)], "A + B"),
+        ([("A", 1, 1), ("B", 1, 1), ("C", 1, 3)], [("A", 1, 1)], "A + C"),
+        ([("A", 1, 1), ("B", 1, 2), ("lost", 1, 3)], [], "lost"),
+    ],
+)
+def test_a_resumed_run_names_all_the_hardware_that_trained_it(
+    small, tmp_path, monkeypatch, sittings, earlier, devices
+):
+    for device, threads, done in sittings:
+        machine = {"device": device, "threads": threads}
+        monkeypatch.setattr(Experiment, "about_machine", lambda _, own=machine: own)
+        for checkpoint in tmp_path.glob("*/checkpoint.*") if device == "lost" else ():
+            checkpoint.unlink()
+        run = stopped_after(done, **small(), results=tmp_path)
+    stored = read_record(run.folder / "run.json")
+    found = stored.hardware.get("earlier", [])
+    assert [(own["device"], own["threads"], own["last_task"]) for own in found] == earlier
+    assert stored.hardware.items() >= machine.items()
+    costs = read_results(None, tmp_path).costs(pd.DataFrame({"run": [run.folder.name]}))
+    assert costs["device"].tolist() == [devices]
 
 
 @pytest.mark.parametrize("architecture", ENCODERS + DECODERS)

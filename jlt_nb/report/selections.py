@@ -113,7 +113,7 @@ class Results:
         kept: list[dict] = [r.method[-1].get("kept", {}) if r.method else {} for r in records]
         return rows.assign(
             seconds=[record.seconds.get("training", nan) for record in records],
-            device=[record.hardware.get("device", "unknown") for record in records],
+            device=[record.devices() for record in records],
             kept_rows=[own.get("rows", nan) for own in kept],
             kept_bytes=[own.get("bytes", nan) for own in kept],
         )

@@ -206,7 +206,7 @@ class Ledger:
             with suppress(metadata.PackageNotFoundError):
                 record.versions[library] = metadata.version(library)
         system = f"{platform.system()} {platform.machine()}"
-        record.hardware = {"system": system, "cpus": os.cpu_count(), **machine}
+        record.go_on_with({"system": system, "cpus": os.cpu_count(), **machine})
         self._write()
 
     def learnt(self, report: dict[str, Any], losses: list[Loss]) -> None:
