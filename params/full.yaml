@@ -17,5 +17,6 @@ grid:
   - {backbone: pythia-70m-deduped, dataset: clinc150, jlt: *all}
 exhibits:
   figure_02: {}
+  figure_03: {}
   table_02: {}
   claims: {beside: figures/cpu/claims.csv}
