@@ -68,11 +68,20 @@ def test_a_bad_download_leaves_nothing_and_a_good_one_is_cached(server, reply, m
     assert downloads.pinned("set/file.csv", []) == BODY
 
 
-def test_with_no_network_the_message_says_where_to_put_the_file(server):
+@pytest.mark.parametrize("root_is_set", [True, False])
+def test_with_no_network_a_file_put_where_the_message_says_is_read(
+    server, monkeypatch, root_is_set
+):
     server.shutdown()
     server.server_close()
-    with pytest.raises(UserError, match=r"fetch http.*\$JLT_DATA/set/file.csv"):
+    if not root_is_set:
+        monkeypatch.delenv("JLT_DATA")
+    with pytest.raises(UserError, match="fetch http") as refusal:
         downloads.pinned("set/file.csv", [])
+    place = Path(str(refusal.value).split("put it at ")[1].removesuffix("."))
+    assert place.is_absolute()
+    place.write_bytes(BODY)
+    assert downloads.pinned("set/file.csv", []) == BODY
 
 
 @pytest.mark.parametrize(

@@ -70,5 +70,5 @@ def _download(url: str, digest: str, name: str) -> Path:
         reason = f"the download failed ({type(error).__name__})"
     raise UserError(
         f"Cannot get {name}: {reason}. Try again with a network, or fetch {url} "
-        f"yourself and put it at $JLT_DATA/{name}."
+        f"yourself and put it at {target}."
     )
