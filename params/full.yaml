@@ -19,4 +19,5 @@ exhibits:
   figure_02: {}
   figure_03: {}
   table_02: {}
+  table_04: {}
   claims: {beside: figures/cpu/claims.csv}
