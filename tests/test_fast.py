@@ -25,11 +25,11 @@ def everything_is_large(monkeypatch):
     monkeypatch.setattr(products, "USE_KERNELS", True)
 
 
-@pytest.fixture(params=["torch", "kernels", "oneDNN"] if HAS_ONEDNN else ["torch", "kernels"])
+@pytest.fixture(params=["torch", "kernels", *(["kernels and oneDNN"] if HAS_ONEDNN else [])])
 def any_cpu(request, monkeypatch):
     """Each CPU's choice of products, whichever CPU this is."""
-    monkeypatch.setattr(products, "USE_KERNELS", request.param == "kernels")
-    monkeypatch.setattr(products, "USE_ONEDNN", request.param == "oneDNN")
+    monkeypatch.setattr(products, "USE_KERNELS", "kernels" in request.param)
+    monkeypatch.setattr(products, "USE_ONEDNN", "oneDNN" in request.param)
 
 
 def switch_off(monkeypatch):
@@ -130,7 +130,7 @@ def test_a_tuned_head_is_the_same_without_the_speed_ups(live, monkeypatch, any_c
     assert_same_training(fast, tuned_head(snapshot.model, snapshot.of("train", 0), 4, seed=0))
 
 
-@pytest.mark.parametrize("shape", [(0,), (1,), (7,), (2, 5), (200,)])
+@pytest.mark.parametrize("shape", [(0,), (1,), (7,), (2, 5), (24,), (25,), (200,)])
 @pytest.mark.parametrize("learnt", [True, False])
 def test_a_fast_layer_has_a_linear_layers_values_and_gradients(any_cpu, shape, learnt):
     torch.manual_seed(0)

@@ -20,8 +20,8 @@ USE_KERNELS = _AMD and _CPU.get("avx2", False)
 USE_ONEDNN = _AMD and _CPU.get("avx512_f", False) and torch.backends.mkldnn.is_available()
 HAS_BFLOAT16 = any(_CPU.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
 
-# Past these sizes a library catches up with the kernels.
-PRODUCT_ROWS, UPDATE_ROWS = 128, 256
+# Past these sizes a library catches up with the kernels. With AVX-512, oneDNN does so early.
+PRODUCT_ROWS, ONEDNN_ROWS, UPDATE_ROWS = 128, 24, 256
 # An unlikely token's gradient squares to a subnormal number, on which a CPU is slow. Adding this
 # prevents that. It is 1e-8 of Adam's ε, so it changes a step by less than float32 can show.
 NUDGE = 1e-16
@@ -36,11 +36,12 @@ def product(left: Tensor, right: Tensor) -> Tensor:
         return product(left.float(), right.float()).bfloat16()
     if left.dtype != torch.float32 or left.shape[1] != right.shape[1]:
         return left @ right.T
-    if len(left) <= PRODUCT_ROWS and suits_kernels(right):
+    few = len(left) <= (ONEDNN_ROWS if USE_ONEDNN else PRODUCT_ROWS)
+    if few and suits_kernels(right):
         result = left.new_empty(len(rows := _by_threes(left)), len(right))
         _run("forward", rows, right, result)
         return result.resize_(len(left), len(right))  # a view could not be changed in place
-    if len(left) <= PRODUCT_ROWS and suits_kernels(right.T):
+    if few and suits_kernels(right.T):
         parts = left.new_zeros(torch.get_num_threads(), len(rows := _by_threes(left)), len(right))
         _run("backward", rows, right.T, parts)
         return parts[:, : len(left)].sum(dim=0)
