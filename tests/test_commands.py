@@ -199,6 +199,17 @@ def test_time_left_goes_by_the_most_similar_finished_run(study):
     assert seconds_left([(s, r and StoredRun(None, r)) for s, r in runs]) == 10 + 50
 
 
+def test_time_left_names_the_backbones_that_no_finished_run_has_timed(study, small, capsys):
+    finished(**small(), results="done")
+    for backbones in ([], ["pythia-410m"], ["minilm", "pythia-410m"]):
+        file = study({"seed": [0, 1]}, *({"backbone": b} for b in backbones), results="done")
+        main(["status", file])
+        printed = capsys.readouterr().out
+        assert "left on one worker" in printed
+        assert ("many times off" in printed) == bool(backbones)
+        assert (f"no run on {', '.join(backbones)} has" in printed) == bool(backbones)
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

@@ -31,6 +31,12 @@ def status_text(study: Study) -> str:
         else:
             span = f"{left / 3600:.1f} hours" if left > 5400 else f"{left / 60:.1f} minutes"
             lines.append(f"About {span} left on one worker, judging by the finished runs.")
+            timed = {s.backbone for s, run in runs if run_status(s, run) == "finished"}
+            if untimed := sorted({s.backbone for s in study.runs} - timed):
+                lines.append(
+                    f"That may be many times off: no run on {', '.join(untimed)} has finished, "
+                    "so other backbones' times stand in."
+                )
     if left_out:
         lines += ["", "Left out of the results, whole or in the measure named, and kept on disk:"]
         lines += map(described, left_out)
