@@ -18,11 +18,14 @@ def status_text(study: Study) -> str:
     stored, left_out = study.survey()
     runs = list(zip(study.runs, stored, strict=True))
     lines, counts = [], Counter(dict.fromkeys(STATUSES, 0))
+    untimed = {settings.backbone for settings in study.runs}
     for name, (settings, run) in zip(study.names(), runs, strict=True):
         status = run_status(settings, run)
         detail = _detail(settings, run, status) if run else ""
         lines.append(f"{status:9}{name}{detail and ': '}{detail}")
         counts[status] += 1
+        if status == "finished":
+            untimed.discard(settings.backbone)
     lines.append(", ".join(f"{count} {status}" for status, count in counts.items()))
     if counts["finished"] < len(runs):
         left = seconds_left(runs)
@@ -31,11 +34,10 @@ def status_text(study: Study) -> str:
         else:
             span = f"{left / 3600:.1f} hours" if left > 5400 else f"{left / 60:.1f} minutes"
             lines.append(f"About {span} left on one worker, judging by the finished runs.")
-            timed = {s.backbone for s, run in runs if run_status(s, run) == "finished"}
-            if untimed := sorted({s.backbone for s in study.runs} - timed):
+            if untimed:
                 lines.append(
-                    f"That may be many times off: no run on {', '.join(untimed)} has finished, "
-                    "so other backbones' times stand in."
+                    f"That may be many times off: no run on {', '.join(sorted(untimed))} has "
+                    "finished, so other backbones' times stand in."
                 )
     if left_out:
         lines += ["", "Left out of the results, whole or in the measure named, and kept on disk:"]
