@@ -37,7 +37,8 @@ class RanPAC(OnFrozenFeatures):
         self.notes["ridge"] = max(ridge, rounding)
         regularized = self.gram.cpu().double()
         regularized.diagonal().add_(self.notes["ridge"])
-        head.weight.copy_(torch.linalg.solve(regularized, self.sums.cpu().double()))
+        factor = torch.linalg.cholesky(regularized)
+        head.weight.copy_(torch.cholesky_solve(self.sums.cpu().double(), factor))
 
     def _choose_ridge(self, lifted: Tensor, y: Tensor) -> float:
         """By squared error on the held-out rows. One SVD serves every λ."""
