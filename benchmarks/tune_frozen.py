@@ -34,7 +34,9 @@ def trials(backbone: str, dataset: str) -> Iterator[tuple[str, str, float, str, 
             method.options[option] = value
             model.head = method.new_head(model.width, len(run.stream.classes))
             own.learn(run.tasks[0])
-            yield name, option, value, dataset, accuracy(own.snapshot, 0)["acc"]
+            trial = name, option, value, dataset, accuracy(own.snapshot, 0)["acc"]
+            print(*trial, file=sys.stderr)
+            yield trial
 
 
 if __name__ == "__main__":
