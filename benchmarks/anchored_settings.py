@@ -48,13 +48,13 @@ def final_accuracy(run: StoredRun, recipe: Recipe, picking: str | None) -> float
         if statistics is not None:
             marks = rows.tolist() + anchors
             new = carried(statistics, before[marks], after[marks], len(anchors), recipe).plus(new)
-        statistics = new
+        statistics, factor = new, new.factor(recipe.shrinkage)
         if picking == "typical":
-            anchors += rows[typical_rows(statistics, after[rows], labels[rows], recipe)].tolist()
+            anchors += rows[typical_rows(statistics, after[rows], labels[rows], factor)].tolist()
         elif picking == "first":
             anchors += [int((labels == k).nonzero()[0]) for k in labels[rows].unique()]
     scored = run.folder.features(tasks)
-    chosen = statistics.head(recipe)(torch.from_numpy(scored.values)).argmax(dim=1).numpy()
+    chosen = statistics.head(factor)(torch.from_numpy(scored.values)).argmax(dim=1).numpy()
     return 100 * (chosen == scored.labels).mean()
 
 

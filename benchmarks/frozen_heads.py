@@ -6,7 +6,7 @@ import pandas as pd
 import torch
 
 from jlt_nb import Run, load_study
-from jlt_nb.measures.jlt.statistics import Recipe, statistics_of
+from jlt_nb.measures.jlt.statistics import statistics_of
 from jlt_nb.models.lifted_head import LiftedHead
 from jlt_nb.results.folder import Features
 
@@ -21,7 +21,7 @@ def accuracies(train: Features, scored: Features, features: int, sigma: float) -
     head.standardize(values[train.tasks == 0], least=0.1)
     statistics = statistics_of(head.lift(values), labels)
     for shrinkage in SHRINKAGES:
-        head.hold(statistics.head(Recipe(shrinkage=shrinkage)))
+        head.hold(statistics.head(statistics.factor(shrinkage)))
         chosen = head(torch.from_numpy(scored.values)).argmax(dim=1).numpy()
         hits = pd.Series(chosen == scored.labels)
         yield 100 * hits.groupby(scored.tasks).mean().mean()

@@ -13,11 +13,11 @@ from jlt_nb import Run, load_stream
 from jlt_nb.measures.classifier import accuracy
 from jlt_nb.run.experiment import Experiment
 
-DATASETS = ("banking77", "clinc150", "hwu64")
+DATASETS = ("banking77", "hwu64")  # those that anchored replay was developed on
 GRIDS = {
-    "klda": ("sigma", [0.005, 0.015, 0.05, 0.15]),  # KLDA-E takes KLDA's best
-    "fecam": ("shrinkage", [0.1, 0.3, 1, 3, 10]),
-    "ranpac": ("ridge", [300, 1000, 3000, 10_000]),
+    "klda": ("sigma", [0.0015, 0.005, 0.015, 0.05]),  # KLDA-E takes KLDA's best
+    "fecam": ("shrinkage", [1, 3, 10, 30, 100]),
+    "ranpac": ("ridge", [300, 1000, 3000]),
 }
 
 

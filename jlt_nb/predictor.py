@@ -21,6 +21,7 @@ from jlt_nb.models.checks import (
     ordinary_ids,
     passes,
     probe_width_and_batching,
+    read_at_depths,
     trying,
 )
 from jlt_nb.models.fitted_heads import ClassGaussians, NearestMean, RandomRelu
@@ -159,6 +160,7 @@ class Predictor:
             "til": model.til,
             "routed": isinstance(model, RoutedModel),
             "seen": int(model.seen),
+            "depths": 1 + len(model.inner_blocks),
             "form": type(form).__name__,
             "arguments": [form.labels, form.class_tasks, form.max_length, form.relations],
         }
@@ -189,6 +191,7 @@ class Predictor:
         except (OSError, ValueError, KeyError, SafetensorError) as error:
             raise UserError(f"{folder} does not hold a saved predictor: {error}") from None
         model = probe_width_and_batching(Model(backbone, head, form, til=about["til"]).eval())
+        model = read_at_depths(model, about.get("depths", 1))
         model = RoutedModel.around(model, routing) if routing else model
         model.seen.fill_(about["seen"])
         return cls(model, about["classes"])

@@ -3,8 +3,9 @@
 settings:
   dataset: [banking77, clinc150]
   method: anchored_replay
-  # With no floor under a feature's scale. The default's floor binds only on MiniLM.
-  method_options: {least_scale: 0}
+  # The whole backbone trains, the head reads its last block alone, and no floor is under a
+  # feature's scale.
+  method_options: {trained_share: 1, depths: 1, features: 2048, least_scale: 0}
   probe: false
   clustering: []
   jlt: []

@@ -4,6 +4,8 @@ settings:
   dataset: banking77
   score_on: validation
   method: anchored_replay
+  # The whole backbone trains, and the head reads its last block alone.
+  method_options: {trained_share: 1, depths: 1, features: 2048}
   probe: false
   clustering: []
   keep_snapshots: false

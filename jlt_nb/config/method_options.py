@@ -144,7 +144,9 @@ class FecamOptions(Options):
 class AnchoredReplayOptions(Options):
     mean_pooled: bool = True
     """The feature is the mean of the text's states. False takes the feature that Base has."""
-    features: int = Field(2048, ge=0)
+    depths: Count = 4
+    """It is taken at so many evenly spaced blocks, of which the last is one."""
+    features: int = Field(6144, ge=0)
     """The number of random Fourier features beside the linear ones."""
     sigma: float = Field(0.5, gt=0)
     """σ of their kernel exp(−σ d² / 2), where d² is the mean squared difference."""
@@ -166,5 +168,7 @@ class AnchoredReplayOptions(Options):
     """Move the old statistics with the features' drift."""
     trained_tasks: int | None = Field(None, ge=0)
     """The backbone freezes after so many. None trains on all."""
+    trained_share: float = Field(0.25, gt=0, le=1)
+    """The share of its blocks that train, from the top. At 1 the embeddings do too."""
     least_scale: float = Field(0.1, ge=0)
     """No feature is divided by less than this share of the median deviation."""

@@ -34,7 +34,12 @@ LORA: dict[str, Any] = {"r": 8, "alpha": 8.0, "dropout": 0.0, "targets": None}
 OPTIONS: dict[str, dict[str, Any]] = {
     **{name: {"per_class": 1} for name in ("er", "derpp", "clser")},
     "seq_star": {"cosine": False},
-    "anchored_replay": {"trained_tasks": None, "least_scale": 0.0},
+    "anchored_replay": {
+        "trained_tasks": None,
+        "least_scale": 0.0,
+        "depths": 1,
+        "trained_share": 1.0,
+    },
 }
 
 _SAMPLING = {"sample_ratio": 0.2, "top_k": 20}

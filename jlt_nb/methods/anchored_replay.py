@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from contextlib import nullcontext
 from itertools import chain
 from typing import cast
 
@@ -11,11 +12,14 @@ from torch import Tensor
 from torch.nn.functional import mse_loss, normalize
 
 from jlt_nb.data.stream import Task
-from jlt_nb.measures.jlt.statistics import RECIPE, Statistics, carried, statistics_of, typical_rows
+from jlt_nb.measures.jlt.statistics import Statistics, carried, statistics_of, typical_rows
 from jlt_nb.methods.base import Method
+from jlt_nb.models.blocks import train_top
+from jlt_nb.models.checks import read_at_depths
 from jlt_nb.models.forms import EncoderForm, PooledForm, PromptForm, Row
 from jlt_nb.models.lifted_head import LiftedHead
 from jlt_nb.models.model import Model
+from jlt_nb.speed import FastProducts
 
 SHARPNESS = 16  # of the softmax over cosines
 
@@ -35,6 +39,8 @@ class AnchoredReplay(Method):
         pretrained, options = self.pretrained, self.options
         token = PromptForm if pretrained.kind == "decoder" else EncoderForm
         model = pretrained.model(pretrained.form(PooledForm if options["mean_pooled"] else token))
+        read_at_depths(model, options["depths"])
+        train_top(model.backbone, options["trained_share"])
         classes = [sorted({row.label for row in task.train}) for task in pretrained.stream.tasks]
         model.head = LiftedHead.drawn(
             model.width,
@@ -59,8 +65,10 @@ class AnchoredReplay(Method):
 
     def begin_task(self, task: Task, rows: list[Row]) -> list[Row]:
         self._before = self._features(rows)
+        if self.model.feature_cache is not None:
+            return []
         linear = self.head.linear(self._before.to(self.model.device))
-        known = statistics_of(linear[: len(rows)].cpu(), _labels(rows))
+        known = statistics_of(linear[: len(rows)].cpu(), _labels(rows), torch.float32)
         if (old := self.statistics) is not None:
             unlifted = slice(self.model.width)
             known = old._replace(
@@ -68,7 +76,7 @@ class AnchoredReplay(Method):
             ).plus(known)
         whitening = known.whitening(self.options["loss_shrinkage"])
         self._whitening, self._means = (
-            matrix.float().to(self.model.device) for matrix in (whitening, known.means @ whitening)
+            matrix.to(self.model.device) for matrix in (whitening, known.means @ whitening)
         )
         self._places = dict(zip(rows + self.anchors, linear @ self._whitening, strict=True))
         steps = self.settings.epochs * math.ceil(len(rows) / self.settings.batch_size)
@@ -76,8 +84,6 @@ class AnchoredReplay(Method):
         self._rates = deque(
             np.linspace(rate, 0 if self.options["decay"] else rate, steps + 1).tolist()
         )
-        if self.model.feature_cache is not None:
-            return []
         self.after_step()
         return rows
 
@@ -102,15 +108,16 @@ class AnchoredReplay(Method):
 
     def end_task(self, task: Task, rows: list[Row]) -> None:
         head, now = self.head, self._features(rows)
-        before, after = (head.lift(unlifted).cpu() for unlifted in (self._before, now))
-        features, labels = after[: len(rows)], _labels(rows)
-        old, new = self.statistics, statistics_of(features, labels)
-        if old is not None and self.options["carry"] and self.model.feature_cache is None:
-            old = carried(old, before, after, len(self.anchors))
+        with FastProducts() if self.model.speedups else nullcontext():
+            before, after = (head.lift(unlifted).cpu() for unlifted in (self._before, now))
+            features, labels = after[: len(rows)], _labels(rows)
+            old, new = self.statistics, statistics_of(features, labels, torch.float32)
+            if old is not None and self.options["carry"] and self.model.feature_cache is None:
+                old = carried(old, before, after, len(self.anchors))
         self.statistics = new if old is None else old.plus(new)
-        recipe = RECIPE._replace(shrinkage=self.options["shrinkage"])
-        head.hold(self.statistics.head(recipe))
-        typical = typical_rows(self.statistics, features, labels, recipe)
+        factor = self.statistics.factor(self.options["shrinkage"])
+        head.hold(self.statistics.head(factor))
+        typical = typical_rows(self.statistics, features, labels, factor)
         self.anchors += [rows[index]._replace(replayed=True) for index in typical]
         self.resumed()
 

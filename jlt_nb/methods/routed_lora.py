@@ -3,7 +3,7 @@
 import torch
 
 from jlt_nb.data.stream import Task
-from jlt_nb.measures.jlt.statistics import RECIPE, Statistics, statistics_of
+from jlt_nb.measures.jlt.statistics import Statistics, statistics_of
 from jlt_nb.methods.olora import TaskAdapters
 from jlt_nb.models.forms import PooledForm, Row
 from jlt_nb.models.model import Model
@@ -37,6 +37,6 @@ class RoutedLora(TaskAdapters):
         encoded = frozen.encode(rows)
         new = statistics_of(encoded.features, encoded.labels)
         self.statistics = new if self.statistics is None else self.statistics.plus(new)
-        routes = self.statistics.head(RECIPE._replace(shrinkage=self.options["shrinkage"]))
+        routes = self.statistics.head(self.statistics.factor(self.options["shrinkage"]))
         routes.outputs = torch.tensor(model.form.class_tasks)[routes.outputs]
         model.add_module("routes", routes.to(model.device))

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from jlt_nb.errors import UserError, is_out_of_memory, warn
+from jlt_nb.models.blocks import evenly_spaced
 from jlt_nb.models.forms import Row
 from jlt_nb.models.model import Model
 from jlt_nb.models.staging import decoder_inputs
@@ -150,10 +151,7 @@ def own_finish(name: str, network: Any, tokenizer: Any) -> Callable[[Tensor], Te
 
 def probe_width_and_batching(model: Model) -> Model:
     """Note the width of its states, and give up batching if that changes them."""
-    ids = ordinary_ids(model.form.tokenizer, 12)
-    places = (ids[:10], 9), (ids[:3] + ids[10:], 4), (ids[:4], 0)
-    rows = [Row(own, start, (0,), 0, -1, "") for own, start in places]
-    pooled = model.form.mean_pooled
+    rows, pooled = _ordinary_rows(model), model.form.mean_pooled
     with trying("The backbone fails on a row of ordinary tokens."):
         alone = [(own_states(model.backbone, row.ids), row.start) for row in rows]
         own = torch.stack([states.mean(dim=0) if pooled else states[at] for states, at in alone])
@@ -162,3 +160,20 @@ def probe_width_and_batching(model: Model) -> Model:
         if not model.can_batch and not close(model.exact().states(rows), own):
             raise ValueError("its states differ from one pass to the next, or are not finite")
     return model
+
+
+def read_at_depths(model: Model, depths: int) -> Model:
+    """Let a state go on, after the feature, with the outputs of evenly spaced inner blocks."""
+    model.inner_blocks, rows = evenly_spaced(model.backbone, depths), _ordinary_rows(model)
+    if model.inner_blocks:
+        with trying("The backbone's inner blocks cannot be read. Set the option depths to 1."):
+            own = torch.cat([model.exact().states([row]) for row in rows])
+            model.can_batch &= passes(lambda: close(model.exact().states(rows), own))
+        model.feature_width, model.width = model.width, own.shape[1]
+    return model
+
+
+def _ordinary_rows(model: Model) -> list[Row]:
+    ids = ordinary_ids(model.form.tokenizer, 12)
+    places = (ids[:10], 9), (ids[:3] + ids[10:], 4), (ids[:4], 0)
+    return [Row(own, start, (0,), 0, -1, "") for own, start in places]

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from jlt_nb.models import staging
+from jlt_nb.models.blocks import outputs_of
 from jlt_nb.models.forms import Form, Row
 from jlt_nb.models.heads import LinearHead, TaskHeads
 from jlt_nb.models.outputs import Outputs
@@ -59,6 +60,7 @@ class Model(nn.Module):
     output_mask: Tensor  # [tasks, outputs]
     # Set where a state goes on after its feature, with what its head needs.
     feature_width: int | None = None
+    inner_blocks: tuple[str, ...] = ()  # whose outputs a state has, after the last block's
 
     def __init__(
         self,
@@ -107,7 +109,7 @@ class Model(nn.Module):
     def packs(self) -> bool:
         plain = self.form.mean_pooled or self.adapter_dropout or not self.can_batch
         packs = self.speedups and can_pack(self.backbone.config, self.device) and not plain
-        return packs and not has_user_hooks_or_modules(self.backbone)
+        return packs and not self.inner_blocks and not has_user_hooks_or_modules(self.backbone)
 
     def rebuilt_as(self, kind: type[M]) -> M:
         """The same backbone, head and form in a model of another class."""
@@ -121,6 +123,8 @@ class Model(nn.Module):
             "speedups",
         ):
             setattr(model, name, getattr(self, name))
+        if self.inner_blocks:
+            model.inner_blocks, model.feature_width = self.inner_blocks, self.feature_width
         return model
 
     def with_head_of(self, other: "Model") -> Self:
@@ -185,9 +189,14 @@ class Model(nn.Module):
         whole = self.off_cpu and self.can_batch
         mask = staging.attention_mask(self.backbone.config, real.to(device), whole)
         wanted = wanted if self.can_batch else None
-        with self.precision(), pruning(self.backbone, real.flatten(), wanted):
-            output = self.backbone(**inputs, attention_mask=mask, use_cache=False)
-        return output.last_hidden_state.float().to(self.device), real
+        with (
+            self.precision(),
+            pruning(self.backbone, real.flatten(), wanted),
+            outputs_of(self.backbone, self.inner_blocks) as inner,
+        ):
+            last = self.backbone(**inputs, attention_mask=mask, use_cache=False).last_hidden_state
+        parts = [own.reshape(*ids.shape, -1).float().to(self.device) for own in (last, *inner)]
+        return torch.cat(parts, dim=-1) if inner else parts[0], real
 
     def states(self, rows: Sequence[Row], shift: Tensor | None = None) -> Tensor:
         """The states at the target positions, row after row: [positions, width]."""

@@ -29,6 +29,8 @@ from jlt_nb.results.scores import Score
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+TRAINED = ("weights_trained", "bytes_tuned")  # an older run's reports lack them
+
 
 def in_order(
     scores: pd.DataFrame, reports: Sequence[dict], scenario: str = "cil"
@@ -144,7 +146,7 @@ class RunView:
         """For each task: what the method kept and trained, and how any samples turned out."""
         rows = {
             report["task"]: {f"{key} kept": value for key, value in report["kept"].items()}
-            | {key.replace("_", " "): report[key] for key in report.keys() & {"weights_trained"}}
+            | {key.replace("_", " "): report[key] for key in TRAINED if key in report}
             | {f"samples {k}": v for k, v in report.get("samples", {}).items() if k != "examples"}
             for report in self.record.method
         }

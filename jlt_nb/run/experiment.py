@@ -25,7 +25,7 @@ from jlt_nb.results import predictions
 from jlt_nb.results.folder import Loss
 from jlt_nb.results.scores import Score
 from jlt_nb.run.checkpoint import reader
-from jlt_nb.run.kept import kept
+from jlt_nb.run.kept import kept, tuned_bytes
 from jlt_nb.speed import release_freed_memory
 from jlt_nb.training import seeded
 
@@ -94,7 +94,11 @@ class Experiment:
             method.learn(method.pretrained.stream.tasks[task.index], rows)
         self._take_snapshot(task.index + 1)
         release_freed_memory()
-        costs = {"kept": kept(method), "weights_trained": sum(method._trained.values())}
+        costs: dict[str, Any] = {
+            "kept": kept(method),
+            "weights_trained": sum(method._trained.values()),
+        }
+        costs["bytes_tuned"] = tuned_bytes(method)
         return {"task": task.index + 1, **costs, **method.notes} | buffer_report(
             self.snapshot, self._buffer()
         )

@@ -38,5 +38,16 @@ def kept(method: Method) -> dict[str, int]:
     return {"rows": len(rows), "bytes": text + sum(sizes.values())}
 
 
+def tuned_bytes(method: Method) -> int:
+    """The size of the weights that the latest task trained, of those that `kept` leaves out."""
+    given = {
+        id(weight): weight.nbytes
+        for module, names in method.pretrained.handed_out.items()
+        for name, weight in module.named_parameters(recurse=False)
+        if name in names
+    }
+    return sum(given[key] for key in given.keys() & method._trained.keys())
+
+
 def _address(array: Any) -> int:
     return array.data_ptr() if isinstance(array, Tensor) else id(array)

@@ -8,10 +8,12 @@ from jlt_nb.speed.cpu.linear import skip_unused_rows, speed_up
 from jlt_nb.speed.cpu.memory import release_freed_memory
 from jlt_nb.speed.cpu.optimizer import AdamW
 from jlt_nb.speed.cpu.packing import by_prefix, can_pack, tree_of
+from jlt_nb.speed.cpu.products import FastProducts
 from jlt_nb.speed.cpu.pruning import pruning
 
 __all__ = [
     "AdamW",
+    "FastProducts",
     "by_prefix",
     "can_pack",
     "pruning",

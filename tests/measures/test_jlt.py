@@ -173,7 +173,7 @@ def test_the_anchored_head_is_a_linear_discriminant():
     statistics = statistics_of(h[labels < 2], labels[labels < 2]).plus(
         statistics_of(h[labels > 1], labels[labels > 1])
     )
-    ours = statistics.head(Recipe(shrinkage=0))(h.float()).softmax(1)
+    ours = statistics.head(statistics.factor(0))(h.float()).softmax(1)
     np.testing.assert_allclose(
         ours, LinearDiscriminantAnalysis(solver="lsqr").fit(h, labels).predict_proba(h), atol=1e-4
     )
@@ -190,6 +190,20 @@ def test_an_affine_drift_is_followed_exactly(anchors):
     torch.testing.assert_close(
         followed, statistics_of(moved[old], labels[old]), atol=1e-5, rtol=1e-5
     )
+
+
+def test_a_drift_seen_in_fewer_rows_than_dimensions_is_carried_by_the_ridge_map():
+    torch.manual_seed(0)
+    h, before, after = (torch.randn(rows, 12).double() for rows in (40, 7, 7))
+    old = statistics_of(h, torch.arange(40) % 2)
+    followed = carried(old, before, after, 0, Recipe(ridge=0.5, rescale=False, noise=0))
+    x, y = before - before.mean(0), after - after.mean(0)
+    eye = torch.eye(12).double()
+    ridge = 0.5 * (x.T @ x).trace() / 12 * eye
+    linear = torch.linalg.solve(x.T @ x + ridge, x.T @ y + ridge)
+    torch.testing.assert_close(followed.scatter, linear.T @ old.scatter @ linear)
+    means = (old.means - before.mean(0)) @ linear + after.mean(0)
+    torch.testing.assert_close(followed.means, means)
 
 
 def test_the_anchor_is_the_row_nearest_its_mean():

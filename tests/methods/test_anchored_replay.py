@@ -7,6 +7,7 @@ import torch
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from tiny_models import assert_reloads, finished, identical, weights
 from torch.optim.optimizer import register_optimizer_step_pre_hook
+from transformers import AutoModel
 
 from jlt_nb import Predictor, Run, UserError
 from jlt_nb.methods.anchored_replay import SHARPNESS
@@ -37,7 +38,7 @@ def test_it_reads_no_old_row_but_its_anchors(ours, architecture):
 
 @pytest.mark.parametrize("shrinkage", [0.3, 1])
 def test_the_loss_is_a_softmax_over_all_class_means_plus_the_drift(live, ours, shrinkage):
-    settings = ours(drift_weight=3, loss_shrinkage=shrinkage)
+    settings = ours(drift_weight=3, loss_shrinkage=shrinkage, depths=1)
     del settings["backbone"]
     experiment = live("bert", 1, **settings)
     method, (old, new, _) = experiment.method, experiment.rows["train"]
@@ -80,15 +81,42 @@ def test_the_rate_falls_within_a_task_and_is_lower_after_the_first(ours, decay, 
 
 
 def test_untrained_it_is_a_discriminant_on_all_the_rows(ours):
-    run = finished(**ours(trained_tasks=0, shrinkage=0.3))
-    head, (train, test) = (
-        run._experiment.method.model.head,
-        (run.features(3, split) for split in ("train", "test")),
-    )
-    lifted = [head.lift(torch.from_numpy(own.values)).double().numpy() for own in (train, test)]
+    experiment = finished(**ours(trained_tasks=0, shrinkage=0.3))._experiment
+    model = experiment.method.model
+    train, test = (model.encode(sum(experiment.rows[split], [])) for split in ("train", "test"))
+    lifted = [model.head.lift(own.features).double().numpy() for own in (train, test)]
     plain = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.3).fit(lifted[0], train.labels)
-    chosen = head(torch.from_numpy(test.values)).argmax(dim=1)
+    chosen = model.head(test.features).argmax(dim=1)
     assert chosen.tolist() == plain.predict(lifted[1]).tolist()
+
+
+@pytest.mark.parametrize("architecture", ["bert", "mpnet", "gpt_neox", "llama", "gpt2"])
+@pytest.mark.parametrize("mean_pooled", [True, False])
+def test_its_head_reads_evenly_spaced_blocks_and_the_measures_only_the_last(
+    ours, tiny, architecture, mean_pooled
+):
+    deep = {"backbone": tiny(architecture, num_hidden_layers=6)}
+    run = finished(**ours(depths=3, mean_pooled=mean_pooled) | deep)
+    model, rows = run._experiment.method.model, run._experiment.rows["test"][0]
+    states = model.encode(rows).features
+    assert run.features(3).values[: len(rows)] == pytest.approx(states[:, :32].numpy(), abs=1e-5)
+    for row, state in zip(rows, states, strict=True):
+        layers = model.backbone(torch.tensor([row.ids]), output_hidden_states=True).hidden_states
+        tokens = torch.cat([layers[depth][0] for depth in (6, 2, 4)], dim=1)
+        own = tokens.mean(dim=0) if mean_pooled else tokens[row.start]
+        torch.testing.assert_close(state, own, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("share", "blocks"), [(0.25, "45"), (0.1, "5"), (1, "012345")])
+def test_only_the_top_blocks_train_and_they_are_counted(ours, tiny, share, blocks):
+    given = ours(trained_share=share) | {"backbone": tiny("gpt_neox", num_hidden_layers=6)}
+    before = weights(AutoModel.from_pretrained(given["backbone"]))
+    run = finished(**given)
+    after = weights(run._experiment.method.model.backbone)
+    moved = [name for name in after if not torch.equal(before[name], after[name])]
+    assert {name.split(".")[1] for name in moved if name.startswith("layers.")} == set(blocks)
+    assert ("embed_in.weight" in moved) == (share == 1)
+    assert set(run.kept()["bytes tuned"]) == {sum(after[name].nbytes for name in moved)}
 
 
 def test_the_backbone_stops_after_trained_tasks(ours):
@@ -102,7 +130,7 @@ def test_the_backbone_stops_after_trained_tasks(ours):
 @pytest.mark.parametrize(("carry", "moved"), [(True, True), (False, False)])
 def test_old_means_follow_the_features(live, ours, carry, moved):
     """Training is replaced by a shift of every feature, which the drift map must find exactly."""
-    settings = ours(features=0, carry=carry)
+    settings = ours(features=0, carry=carry, depths=1)
     del settings["backbone"]
     experiment = live("bert", 1, **settings)
     method, (old, new, _) = experiment.method, experiment.rows["train"]

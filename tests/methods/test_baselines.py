@@ -33,6 +33,7 @@ def test_it_resumes_exactly_saves_a_predictor_and_reports_its_costs(
     assert costs["rows kept"] == 0 < costs["bytes kept"]
     assert (costs["weights trained"] == 0) == (name in ("ncm", "ranpac", "fecam"))
     assert (costs["weights trained"] > everything / 2) == (name in ("ewc", "lwf"))
+    assert (costs["bytes tuned"] > 4 * everything / 2) == (name in ("ewc", "lwf"))  # no adapters
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,17 @@ def any_cpu(request, monkeypatch):
     monkeypatch.setattr(products, "USE_ONEDNN", "oneDNN" in request.param)
 
 
+def test_fast_products_are_torch_s_and_keep_their_gradients(any_cpu):
+    torch.manual_seed(0)
+    left, right = torch.randn(5, 7), torch.randn(3, 7).T
+    pairs = [(left, right), (left.double(), right.double()), (left[0], right), (left, right[:, :0])]
+    with products.FastProducts():
+        fast = [first @ second for first, second in pairs]
+        (left.requires_grad_() @ right).sum().backward()
+    torch.testing.assert_close(fast, [first @ second for first, second in pairs])
+    torch.testing.assert_close(left.grad, right.sum(dim=1).expand(5, 7))
+
+
 def assert_same_training(first, second):
     # Adam turns rounding noise into whole steps where the true gradient is 0, as for a key's bias.
     pairs = zip(first.parameters(), second.parameters(), strict=True)

@@ -3,8 +3,11 @@
 torch's default is MKL, which leaves AVX-512 unused on AMD. oneDNN uses it.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 _CPU = torch.cpu.get_capabilities()
 _AMD = "AMD" in _CPU.get("cpu_name", "")
@@ -25,3 +28,17 @@ def product(left: Tensor, right: Tensor) -> Tensor:
     if USE_ONEDNN:
         return torch.ops.mkldnn._linear_pointwise(left.contiguous(), right, None, "none", [], "")
     return left @ right.T
+
+
+class FastProducts(TorchFunctionMode):
+    """Within this, `@` between two matrices that need no gradient is `product`."""
+
+    def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is Tensor.matmul and all(map(_is_plain_matrix, args)):
+            with torch.no_grad():
+                return product(args[0], args[1].T.contiguous())
+        return func(*args, **kwargs or {})
+
+
+def _is_plain_matrix(tensor: Tensor) -> bool:
+    return tensor.is_cpu and tensor.ndim == 2 and tensor.numel() > 0 and not tensor.requires_grad
