@@ -102,7 +102,8 @@ class StudyPlan:
 
 
 def read_study(path: str | Path, overrides: dict[str, Any]) -> StudyPlan:
-    """Read and validate a study file. An override replaces a setting, `results` or `figures`."""
+    """Read and validate a study file. An override replaces a setting, `results` or `figures`.
+    `add` is a further block of the grid, or the name of its method."""
     path = Path(path)
     try:
         with path.open("rb") as stream:
@@ -115,6 +116,8 @@ def read_study(path: str | Path, overrides: dict[str, Any]) -> StudyPlan:
     try:
         file = validated(_StudyFile, content | folders, "key")
         blocks = [file.grid or {}] if not isinstance(file.grid, list) else file.grid
+        if (added := overrides.pop("add", None)) is not None:
+            blocks = [*blocks, added if isinstance(added, dict) else {"method": added}]
         common = file.settings or {}
         grids = [_axes(_over(_over(common, block), overrides)) for block in blocks]
         names = [_name(axes.pop("name", [None])) for axes in grids]

@@ -41,6 +41,7 @@ def load_study(path: str | Path, **overrides: Any) -> Study:
     Args:
         path: The YAML file.
         **overrides: Settings that replace the file's in every run, or `results` or `figures`.
+            `add` is a further block of the grid, or the name of its method.
 
     Returns:
         The study. `study.status()` says how far each run is.

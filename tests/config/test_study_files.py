@@ -92,3 +92,15 @@ def test_a_blocks_options_add_to_the_studys_for_the_same_method(tmp_path):
 def test_a_file_that_cannot_mean_a_study_gets_a_message(tmp_path, text, message):
     with pytest.raises(UserError, match=message):
         study(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("word", "rate"), [("add=mine:Mine", 1e-4), ("add={method: mine:Mine, lr: 3e-5}", 3e-5)]
+)
+def test_add_leaves_a_study_its_runs_and_gives_it_a_block_more(tmp_path, word, rate):
+    text = "settings: {lr: 1e-4, seed: [0, 1]}\ngrid: {method: er, method_options: {per_class: 2}}"
+    before, after = study(tmp_path, text).runs, study(tmp_path, text, **_overrides([word])).runs
+    assert after[:2] == before
+    assert [(own.method, own.seed, own.lr, own.method_options) for own in after[2:]] == [
+        ("mine:Mine", seed, rate, {}) for seed in (0, 1)
+    ]
