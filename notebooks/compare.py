@@ -99,6 +99,18 @@ main_table = comparison.results(runs, table, averages)
 comparison.export(main_table, "results")
 
 # %% [markdown]
+# The leaderboard ranks the arms that have every dataset, and sets their costs beside them. Its size
+# is all that must be stored beyond the pretrained model: what a method keeps, and the weights that
+# it has tuned. A run that did not record the second has no size.
+
+# %%
+sized = runs.assign(all_bytes=runs["kept_bytes"] + runs["tuned_bytes"])
+per_dataset = sized.groupby([*line, "dataset"])[["BWT", "all_bytes", "seconds"]].mean()
+board = averages.dropna(subset="A_T").join(per_dataset.groupby(line).mean(), on=line)
+leaderboard = comparison.leaderboard(runs, table, board.sort_values("A_T", ascending=False))
+comparison.export(leaderboard, "leaderboard")
+
+# %% [markdown]
 # The other metrics, and the costs. The time is that of training alone. What a method keeps is
 # counted after the last task: its stored texts, and the size of those and of any tensors. Neither
 # counts a JLT head.

@@ -165,7 +165,8 @@ class Results:
         return table[table["dataset"].isin(ours["dataset"])] if "dataset" in table else table
 
     def costs(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """The rows, with each run's seconds of training, its device, and what it keeps."""
+        """The rows, with each run's seconds of training, its device, what it keeps, and the most
+        of its model that a task tuned."""
         records = [self.records[run] for run in rows["run"]]
         kept: list[dict] = [r.method[-1].get("kept", {}) if r.method else {} for r in records]
         return rows.assign(
@@ -173,6 +174,10 @@ class Results:
             device=[record.devices() for record in records],
             kept_rows=[own.get("rows", nan) for own in kept],
             kept_bytes=[own.get("bytes", nan) for own in kept],
+            tuned_bytes=[
+                max((task.get("bytes_tuned", nan) for task in r.method), default=nan)
+                for r in records
+            ],
         )
 
     def losses(self, rows: pd.DataFrame) -> pd.DataFrame:

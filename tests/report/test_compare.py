@@ -109,6 +109,24 @@ def test_the_main_table_is_methods_by_datasets_with_an_average_and_upper_bounds_
     assert panel.rules == (2,)
 
 
+def test_the_leaderboard_ranks_the_arms_that_have_every_dataset_and_counts_tuned_weights(tmp_path):
+    runs = {
+        method: [
+            invent(tmp_path, 9, method=method, dataset=name, reported={"bytes_tuned": 1000 * n})
+            for n, name in enumerate(DATASETS, 1)
+        ]
+        for method in ("base", "er", "joint")
+    }
+    invent(tmp_path, method="derpp", dataset="fewrel")
+    (panel,) = compared(results=tmp_path)["leaderboard"].panels
+    fair = sorted(["Base", "ER"], key=lambda name: -mean(map(accuracy, runs[name.lower()])))
+    assert list(panel.cells["Method"]) == [*fair, "Joint†"]
+    ours, matrices = panel.cells.set_index("Method").loc["ER"], map(matrix, runs["er"])
+    assert ours["FewRel"] == f"{accuracy(runs['er'][1]):.1f}"
+    lost = mean(a[TASKS, i] - a[i, i] for a in matrices for i in range(1, TASKS))
+    assert ours["BWT":].tolist() == [f"{lost:.1f}".replace("-", "−"), "14 kB", "20"]
+
+
 def test_class_orders_are_pooled_like_seeds_and_paired_by_order_and_seed(tmp_path):
     grid = {"method": ["base", "er"], "class_order": {"seeds": [1, 2]}, "seed": [0, 1]}
     (tmp_path / "s.yaml").write_text(yaml.safe_dump({"grid": grid | {"dataset": "clinc150"}}))
@@ -204,7 +222,7 @@ def test_an_arm_keeps_its_look_in_a_figure_that_lacks_other_arms(tmp_path, arms)
 
 def test_a_lone_run_gets_what_it_can(tmp_path):
     invent(tmp_path)
-    assert compared(results=tmp_path).keys() == {"curves", "results", "details"}
+    assert compared(results=tmp_path).keys() == {"curves", "results", "leaderboard", "details"}
 
 
 def test_a_run_with_all_classes_in_one_task_is_shown_as_joint_is(tmp_path):

@@ -31,6 +31,7 @@ from jlt_nb.report.style import Picture
 
 METRICS = {"A_T": "A_T", "avg_incremental": "Avg. inc.", "BWT": "BWT", "FWT": "FWT"}
 COSTS = ["seconds", "kept_rows", "kept_bytes"]
+LINE = ["setup", "fair", "arm"]  # of a table of methods by datasets
 
 
 class Comparison:
@@ -100,31 +101,59 @@ class Comparison:
         spread = ", as the mean ± standard deviation of n runs" * int(counts.max() > 1)
         return f"{spread}." + " The best fair entry and its ties are bold." * any(map(len, bold))
 
-    def results(self, runs: pd.DataFrame, table: pd.DataFrame, averages: pd.DataFrame) -> Exhibit:
-        """Methods by datasets. `table` has each arm's means in each cell."""
-        title, line = self.chosen.stored.title, ["setup", "fair", "arm"]
+    def _by_dataset(
+        self, table: pd.DataFrame, averages: pd.DataFrame
+    ) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, pd.Index]]:
+        """Each line's arm, its printed entries, and the bold ones of each column."""
+        title = self.chosen.stored.title
         columns = {
             title(n): table[table["dataset"] == n] for n in ordered(table[["dataset"]])["dataset"]
         }
         columns |= {"Average": averages} if len(columns) > 1 else {}
-        counts = table.groupby(line, sort=False)["seeds"].agg(["min", "max"])
+        counts = table.groupby(LINE, sort=False)["seeds"].agg(["min", "max"])
         lines = _fair_first(counts.reset_index(), "setup")
         text, bold = pd.DataFrame({"Method": _names(lines)}), {}
         text["n"] = [
             "–".join(dict.fromkeys(map(str, ends))) for ends in lines[["min", "max"]].values
         ]
         for name, own in columns.items():
-            found = lines[line].merge(own, "left", line)
+            found = lines[LINE].merge(own, "left", LINE)
             text[name] = self._cells(found, "A_T", "A_T_sd")
             bold[name] = self._best(
                 found, "A_T", ["setup", "data_hash"] if "data_hash" in own else ["setup"]
             )
+        return lines[LINE], text, bold
+
+    def results(self, runs: pd.DataFrame, table: pd.DataFrame, averages: pd.DataFrame) -> Exhibit:
+        """Methods by datasets. `table` has each arm's means in each cell."""
+        lines, text, bold = self._by_dataset(table, averages)
         return self._made(
             f"Final {self.quantity}{self.whose}, "
             f"{self.unit}{self._entries(table['seeds'], bold.values())}",
             table.drop(columns=["data_hash", "setup"]),
             runs,
             panels=panels_by(text, lines["setup"], bold),
+        )
+
+    def leaderboard(self, runs: pd.DataFrame, table: pd.DataFrame, board: pd.DataFrame) -> Exhibit:
+        """The same in the order of `board`, which has each arm's means over the datasets."""
+        if board.empty:
+            return Exhibit("No arm has every dataset, so there is no leaderboard.")
+        table = board[LINE].merge(table, on=LINE)
+        lines, text, bold = self._by_dataset(table, board)
+        board = lines.merge(board, "left", LINE)
+        text["BWT"] = [number(value, self.chosen.decimals) for value in board["BWT"]]
+        text["Kept"] = board["all_bytes"].map(size)
+        text["Time (s)"] = [number(value, 0) for value in board["seconds"]]
+        runs = runs.merge(lines)
+        return self._made(
+            f"Final {self.quantity}{self.whose}, {self.unit}"
+            f"{self._entries(table['seeds'], bold.values())} BWT, the size kept and the time of "
+            "training are means over the datasets. The size includes the weights that were tuned.",
+            board.drop(columns="setup").assign(cell=board["setup"]),
+            runs,
+            panels=panels_by(text, lines["setup"], bold),
+            key=f"Trained on: {listed(runs['device'])}." * (runs["device"].nunique() > 1),
         )
 
     def details(self, runs: pd.DataFrame, table: pd.DataFrame) -> Exhibit:
