@@ -15,7 +15,7 @@ from jlt_nb.run.experiment import Experiment
 
 DATASETS = ("banking77", "hwu64")  # those that anchored replay was developed on
 GRIDS = {
-    "klda": ("sigma", [0.0015, 0.005, 0.015, 0.05]),  # KLDA-E takes KLDA's best
+    "klda": ("sigma", [0.00015, 0.0005, 0.0015, 0.005, 0.015]),  # KLDA-E takes KLDA's best
     "fecam": ("shrinkage", [1, 3, 10, 30, 100]),
     "ranpac": ("ridge", [300, 1000, 3000]),
 }

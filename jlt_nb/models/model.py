@@ -3,7 +3,7 @@
 import copy
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, NamedTuple, Self, TypeVar
 
 import torch
@@ -14,7 +14,7 @@ from jlt_nb.models.blocks import outputs_of
 from jlt_nb.models.forms import Form, Row
 from jlt_nb.models.heads import LinearHead, TaskHeads
 from jlt_nb.models.outputs import Outputs
-from jlt_nb.speed import by_prefix, can_pack, pruning, tree_of
+from jlt_nb.speed import by_prefix, can_pack, pruning, steady_weights, tree_of
 from jlt_nb.training import progress, unfilled
 from jlt_nb.usercode.hooks import has_user_hooks_or_modules
 
@@ -274,8 +274,9 @@ class Model(nn.Module):
             return self.feature_cache[key]
         first = list(itertools.accumulate((len(row.targets) for row in rows), initial=0))
         states = unfilled(first[-1], self.width)
-        with self.inference():
-            batches = list(by_prefix(rows) if self.packs else by_length(rows))
+        batches = list(by_prefix(rows) if self.packs else by_length(rows))
+        steady = len(batches) > 1 and not self.runs_user_code()
+        with self.inference(), steady_weights() if steady else nullcontext():
             for batch in progress(batches, "reading texts"):
                 places = [place for i in batch for place in range(first[i], first[i + 1])]
                 states[places] = self.states([rows[i] for i in batch]).cpu()

@@ -4,7 +4,7 @@ Only what `speed_up` has prepared skips tokens or embedding rows, and only a mod
 is true packs its rows.
 """
 
-from jlt_nb.speed.cpu.linear import skip_unused_rows, speed_up
+from jlt_nb.speed.cpu.linear import skip_unused_rows, speed_up, steady_weights
 from jlt_nb.speed.cpu.memory import release_freed_memory
 from jlt_nb.speed.cpu.optimizer import AdamW
 from jlt_nb.speed.cpu.packing import by_prefix, can_pack, tree_of
@@ -20,5 +20,6 @@ __all__ = [
     "release_freed_memory",
     "skip_unused_rows",
     "speed_up",
+    "steady_weights",
     "tree_of",
 ]

@@ -3,7 +3,8 @@
 In any backward pass but the optimizer's own, they give the gradients that torch's layers give.
 """
 
-from collections.abc import Set
+from collections.abc import Callable, Iterator, Set
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from jlt_nb.speed.cpu import products
 from jlt_nb.speed.cpu.memory import keep_freed_memory, move_to_huge_pages, release_freed_memory
 from jlt_nb.speed.cpu.products import product
 
@@ -28,6 +30,17 @@ class Tokens(NamedTuple):
 sparse_weights: ContextVar[Set[Tensor]] = ContextVar("sparse_weights", default=frozenset())
 # During a forward pass, the layers named here compute only some tokens.
 pruned: ContextVar[dict[nn.Module, Tokens] | None] = ContextVar("pruned", default=None)
+_steady: ContextVar[dict[nn.Module, Callable] | None] = ContextVar("steady", default=None)
+
+
+@contextmanager
+def steady_weights() -> Iterator[None]:
+    """Within this no weight changes and nothing takes a gradient, so each is cast only once."""
+    previous = _steady.set({} if products.USE_ONEDNN and products.HAS_BFLOAT16 else None)
+    try:
+        yield
+    finally:
+        _steady.reset(previous)
 
 
 def speed_up(network: nn.Module) -> None:
@@ -67,7 +80,12 @@ class FastLinear(nn.Linear):
         if torch.is_autocast_enabled("cpu"):
             rows = rows.to(torch.get_autocast_dtype("cpu"))
         with torch.autocast("cpu", enabled=False):
-            output = _Linear.apply(rows, self.weight, self.bias)
+            if rows.dtype == torch.bfloat16 and (layers := _steady.get()) is not None:
+                if self not in layers:
+                    layers[self] = products.laid_out(self.weight, self.bias)
+                output = layers[self](rows)
+            else:
+                output = _Linear.apply(rows, self.weight, self.bias)
         if tokens:
             output = output.index_select(0, tokens.source)
         return output.view(*input.shape[:-1], -1)

@@ -3,6 +3,7 @@
 torch's default is MKL, which leaves AVX-512 unused on AMD. oneDNN uses it.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -28,6 +29,13 @@ def product(left: Tensor, right: Tensor) -> Tensor:
     if USE_ONEDNN:
         return torch.ops.mkldnn._linear_pointwise(left.contiguous(), right, None, "none", [], "")
     return left @ right.T
+
+
+def laid_out(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
+    """A linear layer in bfloat16, with its weight put once into the order that oneDNN reads."""
+    packed = torch.ops.mkldnn._reorder_linear_weight(weight.bfloat16(), None)
+    bias = None if bias is None else bias.bfloat16()
+    return lambda rows: torch.ops.mkldnn._linear_pointwise(rows, packed, bias, "none", [], "")
 
 
 class FastProducts(TorchFunctionMode):
