@@ -13,7 +13,7 @@ grid:
   - {name: Anchored replay, method: anchored_replay, class_order: {seeds: [1, 2, 3]}}
   # The last head of a frozen method is the same in any class order. benchmarks/tune_frozen.py chose
   # these options on validation rows.
-  - {name: KLDA-E, method: klda_e, method_options: {sigma: 0.005}}
+  - {name: KLDA-E, method: klda_e, method_options: {sigma: 0.0015}}
   - {name: RanPAC, method: ranpac, method_options: {ridge: 1000}}
   - {name: FeCAM, method: fecam, method_options: {shrinkage: 10}}
   - {name: NCM, method: ncm}
