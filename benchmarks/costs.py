@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 from speed import measured
 
 from jlt_nb import load_study
@@ -51,9 +52,14 @@ def measures(backbone: str) -> None:
     run = Run(backbone=backbone, dataset="banking77", **given)
     own = Experiment(run.settings, run.stream, run._method)
     training = seconds(lambda: own.learn(run.tasks[0]))
-    passing = seconds(lambda: [accuracy(own.snapshot, task.index) for task in run.tasks])
-    counting = seconds(lambda: [accuracy(own.snapshot, task.index) for task in run.tasks])
-    predictions = seconds(own.classifier_scores) - counting
+
+    def afresh(work: Callable[[], object]) -> float:
+        own._take_snapshot(1)
+        return seconds(work)
+
+    ways = lambda: [accuracy(own.snapshot, t.index) for t in run.tasks], own.classifier_scores
+    passing, predicting = np.median([[afresh(way) for way in ways] for _ in range(3)], axis=0)
+    predictions = predicting - passing
     usual = seconds(own.feature_scores)
     every = run.settings.model_copy(update={"layers": "all"})
     layers = seconds(lambda: list(layer_scores(own.snapshot, every, [])))

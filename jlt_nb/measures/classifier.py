@@ -1,6 +1,7 @@
 """What a head answers, the model's own or a tuned one, and how often it is right."""
 
 from collections import Counter
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import torch
@@ -11,6 +12,7 @@ from jlt_nb.measures.snapshot import Snapshot
 from jlt_nb.models.heads import LinearHead
 from jlt_nb.models.lifted_head import LiftedHead
 from jlt_nb.results.predictions import NO_CLASS
+from jlt_nb.speed import Prefixes
 
 Tokens = tuple[int, ...]
 
@@ -45,7 +47,10 @@ def answers(
     labels = torch.tensor([row.label for row in rows])
     if isinstance(model.head, LiftedHead) and not model.head.holds_any(labels.tolist()):
         return Answers(torch.full_like(labels, NO_CLASS), labels)  # with no pass at all
-    test, first = snapshot.of("test", task), snapshot.first_choices(task, head)
+    prompts = Prefixes(model.backbone)
+    with prompts.recorded() if name_errors and model.form.writes_labels else nullcontext():
+        test = snapshot.of("test", task)
+    first = snapshot.first_choices(task, head)
     if not model.form.writes_labels or (isinstance(head, LinearHead) and head.of_classes):
         return Answers(first, labels)
     first_right, form = first == test.targets[test.first], model.form
@@ -61,7 +66,8 @@ def answers(
         parts = chosen.split([len(row.targets) for row in rows])
         written = [_as_far_as(own, row.targets) for own, row in zip(parts, rows, strict=True)]
         if name_errors:
-            _write_on(snapshot, task, head, written, list(classes))
+            with prompts.reused():
+                _write_on(snapshot, task, head, written, list(classes))
     predicted = torch.tensor([classes.get(ids, NO_CLASS) for ids in written])
     return Answers(predicted, labels, first_right)
 

@@ -1,6 +1,5 @@
 """Continuing prompts. A checkpoint's own generation defaults are never read."""
 
-import inspect
 from collections.abc import Generator, Sequence
 
 import torch
@@ -10,6 +9,7 @@ from jlt_nb.models.checks import close, ordinary_ids, passes
 from jlt_nb.models.forms import Row
 from jlt_nb.models.heads import LinearHead
 from jlt_nb.models.model import Model
+from jlt_nb.speed import cache_name
 from jlt_nb.training import progress
 
 PROMPTS_PER_PASS = 64
@@ -64,8 +64,7 @@ def _cached(model: Model, rows: Sequence[Row], shift: Tensor | None) -> Steps:
     """Padded on the left, and each step computes only the new token."""
     eos, device = model.form.tokenizer.eos_token_id, model.embeddings.weight.device
     # transformers renamed this argument during version 5.
-    renamed = "cache" in inspect.signature(model.backbone.forward).parameters
-    cache_name, cache = "cache" if renamed else "past_key_values", None
+    name, cache = cache_name(model.backbone), None
     prompts = [row.ids for row in rows]
     longest = max(map(len, prompts))
     ids = torch.tensor([[eos] * (longest - len(p)) + list(p) for p in prompts])
@@ -80,10 +79,10 @@ def _cached(model: Model, rows: Sequence[Row], shift: Tensor | None) -> Steps:
                 attention_mask=real,
                 position_ids=(real.cumsum(dim=1) - 1).clamp(min=0)[:, -ids.shape[1] :],
                 use_cache=True,
-                **{cache_name: cache},
+                **{name: cache},
             )
         ids = (yield output.last_hidden_state[:, -1].float().to(model.device))[:, None]
-        real, cache = nn.functional.pad(real, (0, 1), value=1), output[cache_name]
+        real, cache = nn.functional.pad(real, (0, 1), value=1), output[name]
 
 
 def _afresh(model: Model, rows: Sequence[Row], shift: Tensor | None) -> Steps:

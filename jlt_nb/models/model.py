@@ -258,7 +258,7 @@ class Model(nn.Module):
         choices = []
         for chunk in states.split(POSITIONS_PER_PASS):
             tasks = torch.full((len(chunk),), task or 0, device=self.device)
-            best, index = self.logits(chunk.to(self.device), tasks, head, seen).max(dim=-1)
+            best, index = _top(self.logits(chunk.to(self.device), tasks, head, seen))
             index = head.outputs[index] if isinstance(head, LinearHead) else index
             choices.append(index.where(best.isfinite(), -1).cpu())
         return torch.cat(choices)
@@ -311,6 +311,14 @@ class Model(nn.Module):
                 yield
         finally:
             self.train(was_training)
+
+
+def _top(logits: Tensor) -> tuple[Tensor, Tensor]:
+    """`max` of each row. On a CPU, numpy finds it several times as fast."""
+    if not logits.is_cpu:
+        return logits.max(dim=-1)
+    index = torch.from_numpy(logits.float().numpy().argmax(axis=-1))
+    return logits.gather(1, index[:, None])[:, 0], index
 
 
 def by_length(rows: Sequence[Row]) -> Iterator[list[int]]:

@@ -8,13 +8,16 @@ from jlt_nb.speed.cpu.linear import skip_unused_rows, speed_up, steady_weights
 from jlt_nb.speed.cpu.memory import release_freed_memory
 from jlt_nb.speed.cpu.optimizer import AdamW
 from jlt_nb.speed.cpu.packing import by_prefix, can_pack, tree_of
+from jlt_nb.speed.cpu.prefixes import Prefixes, cache_name
 from jlt_nb.speed.cpu.products import FastProducts
 from jlt_nb.speed.cpu.pruning import pruning
 
 __all__ = [
     "AdamW",
     "FastProducts",
+    "Prefixes",
     "by_prefix",
+    "cache_name",
     "can_pack",
     "pruning",
     "release_freed_memory",

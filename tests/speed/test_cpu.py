@@ -7,6 +7,7 @@ from tiny_models import DECODERS, ENCODERS, finished, identical, trained, weight
 
 from jlt_nb import Method, Run
 from jlt_nb.measures.jlt.tuned import tuned_head
+from jlt_nb.speed import Prefixes
 from jlt_nb.speed.cpu import linear, memory, products
 from jlt_nb.speed.cpu.optimizer import AdamW
 from jlt_nb.training import fit, seeded
@@ -118,6 +119,44 @@ def test_resuming_is_bit_identical(small, tiny, tmp_path, monkeypatch, any_cpu, 
     whole, resumed = finished(**settings), finished(**settings, results=tmp_path)
     assert whole.scores.equals(resumed.scores)
     assert identical(*(weights(run._experiment.method.model) for run in (whole, resumed)))
+
+
+@pytest.mark.parametrize("architecture", DECODERS)
+@pytest.mark.parametrize("has_room", [True, False])
+def test_recorded_prompts_are_not_read_again_and_give_the_same_states(
+    live, tiny, architecture, has_room
+):
+    experiment = live(architecture, 1, backbone=tiny(architecture, hidden_size=128))
+    model, rows = experiment.method.model, experiment.rows["test"][0]
+    others = [model.form.row(row.text, 5) for row in rows] + rows + experiment.rows["test"][1][:1]
+    plain, expected, fed = model.infer(rows), model.infer(others), []
+    prefixes = Prefixes(model.backbone)
+    prefixes._room *= has_room
+    with prefixes.recorded():
+        assert torch.equal(model.infer(rows), plain)
+
+    def count(_, inputs):
+        fed.append(inputs[0].numel())
+
+    count.__module__ = "jlt_nb.test"  # or it would turn the trees off
+    with model.embeddings.register_forward_pre_hook(count):
+        model.infer(others)
+        whole = sum(fed)
+        with prefixes.reused():
+            torch.testing.assert_close(model.infer(others), expected, atol=1e-4, rtol=1e-4)
+    assert (sum(fed) - whole < 0.7 * whole) == has_room
+
+
+@pytest.mark.skipif(not (HAS_ONEDNN and products.HAS_BFLOAT16), reason="needs native bfloat16")
+def test_weights_that_are_cast_once_are_cast_anew_for_the_next_pass(live, monkeypatch):
+    monkeypatch.setattr(products, "USE_ONEDNN", True)
+    monkeypatch.setattr("jlt_nb.models.model.TOKENS_PER_PASS", 30)
+    experiment = live("bert", 0, dtype="bfloat16")
+    model, rows = experiment.method.model, experiment.rows["test"][0]
+    before = model.infer(rows)
+    model.backbone.encoder.layer[0].output.dense.weight.data.mul_(-9)
+    after, exact = model.infer(rows), model.exact().infer(rows)
+    assert 0 < (after - exact).norm() < 0.05 * (before - exact).norm()
 
 
 def test_a_tuned_head_is_the_same_without_the_speed_ups(live, any_cpu):

@@ -7,9 +7,11 @@ would have had alone.
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from jlt_nb.speed.cpu.prefixes import cache_name, recording, reusing
 from jlt_nb.speed.cpu.pruning import pruning
 
 if TYPE_CHECKING:
@@ -23,27 +25,43 @@ TOKENS_PER_TREE = 512  # at inference; attention grows with its square
 class Tree(NamedTuple):
     ids: list[int]
     depths: list[int]
+    parents: list[int]
     paths: list[list[int]]  # for each row, the node of each of its tokens
 
     def states(self, backbone: Any, rows: Sequence["Row"]) -> Tensor:
         """The last-layer states at the rows' target positions."""
         spans = zip(rows, self.paths, strict=True)
-        wanted = torch.tensor(
-            [n for row, path in spans for n in path[row.start :][: len(row.targets)]]
-        )
-        ids, hidden = torch.tensor(self.ids), torch.finfo(torch.bfloat16).min
-        related = torch.zeros(len(ids), len(ids), dtype=torch.bool)
-        for path in map(torch.tensor, self.paths):
-            related[path[:, None], path] = True
-        mask = torch.where(related.tril(), 0.0, hidden)  # an ancestor is always an earlier node
+        read = [n for row, path in spans for n in path[row.start :][: len(row.targets)]]
+        known, cache = self._known(set(read))
+        new = np.setdiff1d(np.arange(len(self.ids)), known)
+        related = np.eye(len(self.ids), dtype=bool)
+        for node, parent in enumerate(self.parents):  # a parent is always an earlier node
+            if parent >= 0:
+                related[node] |= related[parent]
+        if known:
+            related = related[new][:, [*known, *new]]
+        mask = torch.where(torch.from_numpy(related), 0.0, torch.finfo(torch.bfloat16).min)
+        ids, wanted = torch.tensor(self.ids)[new], torch.from_numpy(new.searchsorted(read))
+        prefixes = recording.get()
         with pruning(backbone, torch.ones_like(ids, dtype=torch.bool), wanted, ids):
             output = backbone(
                 input_ids=ids[None],
-                position_ids=torch.tensor([self.depths]),
+                position_ids=torch.tensor(self.depths)[new][None],
                 attention_mask=mask[None, None],
-                use_cache=False,
+                use_cache=bool(known or prefixes),
+                **{cache_name(backbone): cache} if known else {},
             )
+        if prefixes:
+            prefixes.keep(prefixes.numbers(self.ids, self.parents), output[cache_name(backbone)])
         return output.last_hidden_state[0].index_select(0, wanted)
+
+    def _known(self, read: set[int]) -> tuple[list[int], Any]:
+        """The nodes that need not be computed again, and a cache of their keys and values."""
+        if (prefixes := reusing.get()) is None:
+            return [], None
+        numbers = prefixes.numbers(self.ids, self.parents)
+        known = [node for node, own in enumerate(numbers) if own in prefixes and node not in read]
+        return known, prefixes.cache_of([numbers[node] for node in known]) if known else None
 
 
 def can_pack(config: Any, device: torch.device) -> bool:
@@ -55,7 +73,7 @@ def can_pack(config: Any, device: torch.device) -> bool:
 
 def tree_of(rows: Sequence["Row"], width: int) -> Tree | None:
     """The rows' tree, or None if attention over it would cost more than their padding."""
-    tree = Tree([], [], [])
+    tree = Tree([], [], [], [])
     nodes: dict[tuple[int, int], int] = {}
     for row in rows:
         path = [-1]
@@ -64,6 +82,7 @@ def tree_of(rows: Sequence["Row"], width: int) -> Tree | None:
             if path[-1] == len(tree.ids):
                 tree.ids.append(token)
                 tree.depths.append(depth)
+                tree.parents.append(path[-2])
         tree.paths.append(path[1:])
     # A layer costs about 4 d (6 d + n) operations a token, among n tokens of width d.
     longest, size = max(tree.depths) + 1, len(tree.ids)
