@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The install compiles nothing, so each module must keep its bytecode when it is first imported.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test figures check lab bench sync outputs
+.PHONY: demo test figures leaderboard check lab bench sync outputs
 
 demo: .venv/ready
 	$(BIN)/jlt-nb run params/demo.yaml
@@ -21,6 +21,11 @@ figures: .venv/ready
 	$(BIN)/jlt-nb figures params/anchored.yaml
 	$(BIN)/jlt-nb figures params/anchored_head.yaml
 	$(BIN)/jlt-nb figures params/high_rate.yaml
+	$(BIN)/jlt-nb figures params/leaderboard.yaml
+
+leaderboard: .venv/ready
+	$(BIN)/jlt-nb run params/leaderboard.yaml $(if $(METHOD),"add=$$METHOD")
+	$(BIN)/jlt-nb figures params/leaderboard.yaml $(if $(METHOD),"add=$$METHOD")
 
 check: .venv/ready
 	$(BIN)/ruff check .
