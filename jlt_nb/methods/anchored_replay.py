@@ -76,7 +76,7 @@ class AnchoredReplay(Method):
             ).plus(known)
         whitening = known.whitening(self.options["loss_shrinkage"])
         self._whitening, self._means = (
-            matrix.to(self.model.device) for matrix in (whitening, known.means @ whitening)
+            matrix.float().to(self.model.device) for matrix in (whitening, known.means @ whitening)
         )
         self._places = dict(zip(rows + self.anchors, linear @ self._whitening, strict=True))
         steps = self.settings.epochs * math.ceil(len(rows) / self.settings.batch_size)

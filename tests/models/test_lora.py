@@ -31,6 +31,8 @@ def test_every_method_trains_adapters_and_resumes(small, tmp_path, capsys, archi
         settings |= {"method_options": {"sample_ratio": 0.25}, "tasks": 2}
     if not METHODS[method].has_head:
         settings |= {"method_options": {"features": 16}}
+    if method == "anchored_replay":
+        settings |= {"method_options": {"features": 16, "trained_share": 1}}
     run = assert_resumes(tmp_path, capsys, **settings)
     assert adapters_of(trained(run)) and all(w.any() for w in adapters_of(trained(run)))
     if method in ("clser", "lamol_t", "seq_star", "anchored_replay"):

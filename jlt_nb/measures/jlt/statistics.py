@@ -81,6 +81,7 @@ def carried(
     `before` and `after` are the same rows' features: the new task's rows, and then `anchors`
     rows, one for each old class in order. An affine map is fitted from one to the other.
     """
+    before, after = before.to(old.means.dtype), after.to(old.means.dtype)
     weights = old.means.new_ones(len(before), 1)
     weights[len(before) - anchors :] = recipe.anchor_weight
     origin, goal = ((weights * h).sum(dim=0) / weights.sum() for h in (before, after))
