@@ -1,7 +1,8 @@
-"""What things cost beside training: `python benchmarks/costs.py [estimate] [measures]`.
+"""What things cost beside training: `python benchmarks/costs.py [estimate] [BACKBONE ...]`.
 
 `estimate` sets `jlt-nb estimate` against the runs themselves, and gives their checkpoints' share.
-`measures` times the predictions and `layers: all` at one checkpoint of the whole of Banking77.
+A backbone times the predictions and `layers: all` at one checkpoint of the whole of Banking77,
+beside a task with the default measures and with few.
 """
 
 import sys
@@ -18,6 +19,7 @@ from jlt_nb.batch.costs import in_a_new_process
 from jlt_nb.results.reading import stored_runs
 
 STUDY = Path(__file__).with_name("costs.yaml")
+FEW_MEASURES = {"probe": "published", "clustering": ["spectral"], "jlt": []}
 
 
 def estimate() -> None:
@@ -48,9 +50,9 @@ def measures(backbone: str) -> None:
     from jlt_nb.measures.layers import layer_scores
     from jlt_nb.run.experiment import Experiment
 
-    given = {"probe": "published", "clustering": ["spectral"], "jlt": [], "epochs": 1}
-    run = Run(backbone=backbone, dataset="banking77", **given)
+    run = Run(backbone=backbone, dataset="banking77", epochs=1)
     own = Experiment(run.settings, run.stream, run._method)
+    own.prepare()
     training = seconds(lambda: own.learn(run.tasks[0]))
 
     def afresh(work: Callable[[], object]) -> float:
@@ -59,21 +61,22 @@ def measures(backbone: str) -> None:
 
     ways = lambda: [accuracy(own.snapshot, t.index) for t in run.tasks], own.classifier_scores
     passing, predicting = np.median([[afresh(way) for way in ways] for _ in range(3)], axis=0)
-    predictions = predicting - passing
-    usual = seconds(own.feature_scores)
-    every = run.settings.model_copy(update={"layers": "all"})
+    features = seconds(lambda: own.snapshot.features("train"))
+    task = 5 * training + passing + features
+    default = task + seconds(own.feature_scores) + seconds(own.jlt_scores)
+    own.settings = run.settings.model_copy(update=FEW_MEASURES)
+    own.snapshot.shared.clear()
+    few = task + seconds(own.feature_scores)
+    every = own.settings.model_copy(update={"layers": "all"})
     layers = seconds(lambda: list(layer_scores(own.snapshot, every, [])))
-    task = 5 * training + passing + usual
     print(
-        f"{backbone}: a task of five epochs takes {task:.0f} s with its measures. Predictions add "
-        f"{predictions:.1f} s, and all layers {layers:.0f} s",
+        f"{backbone}: a task of five epochs takes {default:.0f} s with the default measures, and "
+        f"{few:.0f} s with few. Predictions add {predicting - passing:.1f} s, and those few at all "
+        f"layers {layers:.0f} s",
         flush=True,
     )
 
 
 if __name__ == "__main__":
-    cases = sys.argv[1:] or ["estimate", "measures"]
-    if "estimate" in cases:
-        estimate()
-    for name in ("minilm", "pythia-14m") if "measures" in cases else ():
-        measures(name)
+    for case in sys.argv[1:] or ["estimate", "minilm", "pythia-14m"]:
+        estimate() if case == "estimate" else measures(case)
