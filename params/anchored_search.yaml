@@ -1,6 +1,7 @@
 # How anchored replay's constants were checked. Everything is scored on held-out training rows of
 # Banking77, and CLINC150 plays no part.
 settings:
+  name: Anchored replay
   dataset: banking77
   score_on: validation
   method: anchored_replay

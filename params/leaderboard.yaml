@@ -17,15 +17,13 @@ grid:
   - {name: RanPAC, method: ranpac, method_options: {ridge: 1000}}
   - {name: FeCAM, method: fecam, method_options: {shrinkage: 10}}
   - {name: NCM, method: ncm}
-  # Our head on a backbone that is never trained, and on one trained on the first task only.
-  - {name: Frozen with our head, method: anchored_replay, method_options: {trained_tasks: 0}}
-  - {name: First task only, method: anchored_replay, method_options: {trained_tasks: 1}}
   # Joint with our loss and head: one task that has every class.
   - &joint {name: Joint with our head, method: anchored_replay, dataset: banking77, classes_per_task: 77}
   - {<<: *joint, dataset: clinc150, classes_per_task: 150}
   - {<<: *joint, dataset: hwu64, classes_per_task: 64}
   # The baselines that train, with the one epoch that ours has. Nothing of theirs was tuned.
   - &small {name: Anchored replay, backbone: minilm, method: anchored_replay, epochs: 1}
+  - {<<: *small, name: First task only, method_options: {trained_tasks: 1}}  # our control
   - {<<: *small, name: O-LoRA, method: olora}
   - {<<: *small, name: Routed LoRA, method: routed_lora}
   - {<<: *small, name: LwF, method: lwf, batch_size: 16, lr: 5e-5}
