@@ -81,6 +81,8 @@ class Experiment:
     def about_machine(self) -> dict[str, Any]:
         device = self.method.model.device
         name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+        if device.type == "cpu":
+            name = torch.cpu.get_capabilities().get("cpu_name") or name
         return {"device": name, "threads": torch.get_num_threads()}
 
     def prepare(self) -> None:

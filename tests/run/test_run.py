@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
 from places import ROOT
 from tiny_models import DECODERS, ENCODERS, STEPLESS, finished, identical, small_options, weights
 
@@ -84,6 +85,15 @@ def test_a_resumed_run_names_all_the_hardware_that_trained_it(
     assert stored.hardware.items() >= machine.items()
     costs = read_results(None, tmp_path).costs(pd.DataFrame({"run": [run.folder.name]}))
     assert costs["device"].tolist() == [devices]
+
+
+@pytest.mark.parametrize(
+    ("capabilities", "device"), [({"cpu_name": "Zen 5"}, "Zen 5"), ({"cpu_name": ""}, "cpu")]
+)
+def test_a_run_names_its_processor(small, tmp_path, monkeypatch, capabilities, device):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: capabilities)
+    run = stopped_after(1, **small(device="cpu"), results=tmp_path)
+    assert run.record.devices() == device
 
 
 @pytest.mark.parametrize("architecture", ENCODERS + DECODERS)
