@@ -1,6 +1,7 @@
 """The compare notebook's numbers, against ones worked out here from the stored files."""
 
 import csv
+import json
 from functools import cache
 from pathlib import Path
 from statistics import mean, stdev
@@ -125,6 +126,18 @@ def test_the_leaderboard_ranks_the_arms_that_have_every_dataset_and_counts_tuned
     assert ours["FewRel"] == f"{accuracy(runs['er'][1]):.1f}"
     lost = mean(a[TASKS, i] - a[i, i] for a in matrices for i in range(1, TASKS))
     assert ours["BWT":].tolist() == [f"{lost:.1f}".replace("-", "−"), "14 kB", "20"]
+
+
+@pytest.mark.parametrize("part", ["leaderboard", "details"])
+def test_times_from_different_devices_are_marked(tmp_path, part):
+    for method, device in {"base": "Zen", "er": "Xeon"}.items():
+        record = invent(tmp_path, method=method).path / "run.json"
+        fields = json.loads(record.read_bytes()) | {"hardware": {"device": device}}
+        record.write_text(json.dumps(fields))
+    exhibit = compared(results=tmp_path)[part]
+    times = exhibit.panels[0].cells.set_index("Method")["Time (s)"]
+    assert f"{times['Base'].removeprefix('40 ')} Zen" in exhibit.key
+    assert f"{times['ER'].removeprefix('20 ')} Xeon" in exhibit.key
 
 
 def test_class_orders_are_pooled_like_seeds_and_paired_by_order_and_seed(tmp_path):

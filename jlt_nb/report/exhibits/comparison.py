@@ -144,8 +144,9 @@ class Comparison:
         board = lines.merge(board, "left", LINE)
         text["BWT"] = [number(value, self.chosen.decimals) for value in board["BWT"]]
         text["Kept"] = board["all_bytes"].map(size)
-        text["Time (s)"] = [number(value, 0) for value in board["seconds"]]
         runs = runs.merge(lines)
+        devices = lines.join(runs.groupby(LINE)["device"].agg(listed), on=LINE)["device"]
+        text["Time (s)"], key = _times(board["seconds"], devices)
         return self._made(
             f"Final {self.quantity}{self.whose}, {self.unit}"
             f"{self._entries(table['seeds'], bold.values())} BWT, the size kept and the time of "
@@ -153,7 +154,7 @@ class Comparison:
             board.drop(columns="setup").assign(cell=board["setup"]),
             runs,
             panels=panels_by(text, lines["setup"], bold),
-            key=f"Trained on: {listed(runs['device'])}." * (runs["device"].nunique() > 1),
+            key=key,
         )
 
     def details(self, runs: pd.DataFrame, table: pd.DataFrame) -> Exhibit:
@@ -162,23 +163,18 @@ class Comparison:
         text = pd.DataFrame({"Method": _names(table), "n": table["seeds"].astype(str)})
         for metric, title in METRICS.items():
             text[title] = self._cells(table, metric, f"{metric}_sd")
-        text["Time (s)"] = [number(value, 0) for value in table["seconds"]]
+        text["Time (s)"], key = _times(table["seconds"], table["device"])
         text["Texts kept"] = [number(value, 0) for value in table["kept_rows"]]
         text["Size kept"] = table["kept_bytes"].map(size)
-        letters = dict(zip(table["device"].unique(), cycle(ascii_lowercase)))
-        if len(letters) > 1:  # whose times cannot be compared
-            text["Time (s)"] += " (" + table["device"].map(letters) + ")"
-        devices = f"Trained on: {'; '.join(f'({own}) {name}' for name, own in letters.items())}."
         bold = {"A_T": self._best(table, "A_T", ["cell", "data_hash"])}
         return self._made(
             f"Final and average incremental {self.quantity}, BWT and FWT{self.whose}, {self.unit}"
             f"{self._entries(table['seeds'], bold.values())} The time is the method's training, "
-            "and "
-            "what it keeps is beside its model and optimizer.",
+            "and what it keeps is beside its model and optimizer.",
             table.drop(columns=["data_hash", "setup"]),
             runs,
             panels=panels_by(text, table["cell"], bold),
-            key=devices * (len(letters) > 1),
+            key=key,
             reading=f"Trained on: {listed(runs['device'])}.",
         )
 
@@ -262,6 +258,16 @@ def _fair_first(table: pd.DataFrame, within: str) -> pd.DataFrame:
     return table.iloc[np.lexsort((~table["fair"], pd.factorize(table[within])[0]))].reset_index(
         drop=True
     )
+
+
+def _times(seconds: pd.Series, devices: pd.Series) -> tuple[pd.Series, str]:
+    """The printed times and their key. Those of different devices are marked, as not comparable."""
+    times = seconds.map(lambda value: number(value, 0))
+    letters = dict(zip(devices.unique(), cycle(ascii_lowercase)))
+    if len(letters) == 1:
+        return times, ""
+    key = "; ".join(f"({letter}) {name}" for name, letter in letters.items())
+    return times + " (" + devices.map(letters) + ")", f"Trained on: {key}."
 
 
 def _names(table: pd.DataFrame) -> pd.Series:
