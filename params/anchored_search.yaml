@@ -25,6 +25,9 @@ grid:
       - {features: 0}
       - {mean_pooled: false}
   - {backbone: minilm, method_options: [{mean_pooled: false}, {least_scale: 0}]}
+  # The defaults, which were chosen on encoders.
+  - {name: Our defaults, backbone: pythia-70m,
+     method_options: {trained_share: 0.25, depths: 4, features: 6144}}
   # The frozen discriminant under both poolings. benchmarks/frozen_heads.py tries other heads.
   - backbone: [pythia-70m, minilm]
     method_options:
