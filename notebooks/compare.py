@@ -13,9 +13,9 @@
 # %% [markdown]
 # # Compare: the exhibits of a methods paper
 #
-# Which method is best? The first table below says, for any study. After it come the other metrics
-# and the costs, learning curves, paired differences, an ablation and training losses. Each is
-# exported by itself, and one that the study cannot fill says so.
+# Which method is best? The first tables below say, for the shipped leaderboard or any other study.
+# After them come the other metrics and the costs, learning curves, paired differences, an ablation
+# and training losses. Each is exported by itself, and one that the study cannot fill says so.
 #
 # - *A_T* is the mean accuracy over all tasks after the last one.
 # - *Backward transfer (BWT)* is the change on a task between learning it and the end. *Forward
@@ -33,7 +33,7 @@
 # - *n* counts an arm's runs: its seeds, times its shuffled class orders.
 
 # %% tags=["parameters"]
-study = "params/cpu.yaml"  # or None, for every run in `results`
+study = "params/leaderboard.yaml"  # or None, for every run in `results`
 results = None  # a folder in place of the study's
 figures = None  # the same, for the exports
 overrides = {}  # as given to `jlt-nb run`

@@ -15,7 +15,15 @@ from jlt_nb.config.catalogue import BACKBONES
 from jlt_nb.report import choices, read_results
 from jlt_nb.report.style import Picture
 
-STUDIES = ["cpu", "four_cells", "anchored_search", "anchored", "anchored_head", "high_rate"]
+STUDIES = [
+    "cpu",
+    "four_cells",
+    "anchored_search",
+    "anchored",
+    "anchored_head",
+    "high_rate",
+    "leaderboard",
+]
 EXHIBITS = [
     pytest.param(study, path.stem, parameters, id=f"{study}-{path.stem}")
     for study in [*STUDIES, "full", "forgetting"]
@@ -79,6 +87,12 @@ def test_a_notebook_gives_the_committed_exhibit_with_no_code_name_in_it(
 def test_the_readme_has_the_verdicts_that_the_claims_notebook_exported():
     exported = (ROOT / "figures/full/claims.md").read_text("utf-8").split("\n\n")[1]
     assert exported.startswith("| Claim |") and exported in (ROOT / "README.md").read_text("utf-8")
+
+
+def test_the_docs_have_the_leaderboard_that_the_compare_notebook_exported():
+    parts = (ROOT / "figures/leaderboard/compare_leaderboard.md").read_text("utf-8").split("\n\n")
+    page = (ROOT / "docs/leaderboard.md").read_text("utf-8")
+    assert [part in page for part in parts if part.startswith("| Method |")] == [True, True]
 
 
 def test_a_slice_is_called_one():
