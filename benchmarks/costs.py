@@ -44,13 +44,13 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def measures(backbone: str) -> None:
-    """After one epoch on one task: a decoder then writes that task's labels for every text."""
+    """After a whole task. A decoder that has trained for less writes shorter wrong answers."""
     from jlt_nb import Run
     from jlt_nb.measures.classifier import accuracy
     from jlt_nb.measures.layers import layer_scores
     from jlt_nb.run.experiment import Experiment
 
-    run = Run(backbone=backbone, dataset="banking77", epochs=1)
+    run = Run(backbone=backbone, dataset="banking77")
     own = Experiment(run.settings, run.stream, run._method)
     own.prepare()
     training = seconds(lambda: own.learn(run.tasks[0]))
@@ -62,7 +62,7 @@ def measures(backbone: str) -> None:
     ways = lambda: [accuracy(own.snapshot, t.index) for t in run.tasks], own.classifier_scores
     passing, predicting = np.median([[afresh(way) for way in ways] for _ in range(3)], axis=0)
     features = seconds(lambda: own.snapshot.features("train"))
-    task = 5 * training + passing + features
+    task = training + passing + features
     default = task + seconds(own.feature_scores) + seconds(own.jlt_scores)
     own.settings = run.settings.model_copy(update=FEW_MEASURES)
     own.snapshot.shared.clear()
@@ -70,7 +70,7 @@ def measures(backbone: str) -> None:
     every = own.settings.model_copy(update={"layers": "all"})
     layers = seconds(lambda: list(layer_scores(own.snapshot, every, [])))
     print(
-        f"{backbone}: a task of five epochs takes {default:.0f} s with the default measures, and "
+        f"{backbone}: a task takes {default:.0f} s with the default measures, and "
         f"{few:.0f} s with few. Predictions add {predicting - passing:.1f} s, and those few at all "
         f"layers {layers:.0f} s",
         flush=True,

@@ -1,7 +1,10 @@
 """What a head answers, the model's own or a tuned one, and how often it is right."""
 
 from collections import Counter
+from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import torch
@@ -9,12 +12,15 @@ from torch import Tensor, nn
 
 from jlt_nb.measures import blind
 from jlt_nb.measures.snapshot import Snapshot
+from jlt_nb.models.forms import Row
 from jlt_nb.models.heads import LinearHead
 from jlt_nb.models.lifted_head import LiftedHead
+from jlt_nb.models.model import Encoded
 from jlt_nb.results.predictions import NO_CLASS
 from jlt_nb.speed import Prefixes
 
 Tokens = tuple[int, ...]
+Choose = Callable[[Tensor], Tensor]  # the top token for each state
 
 
 class Answers(NamedTuple):
@@ -47,7 +53,7 @@ def answers(
     labels = torch.tensor([row.label for row in rows])
     if isinstance(model.head, LiftedHead) and not model.head.holds_any(labels.tolist()):
         return Answers(torch.full_like(labels, NO_CLASS), labels)  # with no pass at all
-    prompts = Prefixes(model.backbone)
+    prompts = Prefixes(model.backbone, rows)
     with prompts.recorded() if name_errors and model.form.writes_labels else nullcontext():
         test = snapshot.of("test", task)
     first = snapshot.first_choices(task, head)
@@ -59,39 +65,41 @@ def answers(
     if snapshot.blind:
         written = blind.written(model, rows, head)
     else:
-        later = first_right[test.rows]  # a row that starts wrong needs no more logits
-        later[test.first] = False
-        chosen = first[test.rows]
-        chosen[later] = model.choose(test.states[later], task if model.til else None, head)
-        parts = chosen.split([len(row.targets) for row in rows])
-        written = [_as_far_as(own, row.targets) for own, row in zip(parts, rows, strict=True)]
+        choose = partial(model.choose, task=task if model.til else None, head=head)
+        written = _written(test, first, choose)
         if name_errors:
-            with prompts.reused():
-                _write_on(snapshot, task, head, written, list(classes))
+            _write_on(snapshot, rows, written, list(classes), prompts, choose)
     predicted = torch.tensor([classes.get(ids, NO_CLASS) for ids in written])
     return Answers(predicted, labels, first_right)
 
 
-def _as_far_as(chosen: Tensor, fed: Tokens) -> Tokens:
+def _written(fed: Encoded, first: Tensor, choose: Choose) -> list[Tokens]:
     """What greedy decoding writes for certain: the top tokens, up to the first that was not fed."""
-    tokens = chosen.tolist()
-    wrong = (i for i, (own, given) in enumerate(zip(tokens, fed, strict=True)) if own != given)
-    return tuple(tokens[: next(wrong, len(fed)) + 1])
+    later = (first == fed.targets[fed.first])[fed.rows]  # a row that starts wrong needs no more
+    later[fed.first] = False
+    chosen = first[fed.rows]
+    chosen[later] = choose(fed.states[later])
+    tokens, wrong = chosen.tolist(), (chosen != fed.targets).tolist()
+    written = []
+    for start, end in pairwise([*fed.first.tolist(), len(tokens)]):
+        last = next((i for i in range(start, end) if wrong[i]), end - 1)
+        written.append(tuple(tokens[start : last + 1]))
+    return written
 
 
 def _write_on(
     snapshot: Snapshot,
-    task: int,
-    head: nn.Module | None,
+    rows: list[Row],
     written: list[Tokens],
     labels: list[Tokens],
+    prompts: Prefixes,
+    choose: Choose,
 ) -> None:
     """Go on with each answer until it is a label or starts none, by feeding one that it starts.
 
     Errors gather on few labels, so the one that has been written most is tried first.
     """
-    model, rows = snapshot.model, snapshot.rows["test"][task]
-    counts = snapshot.once("labels written", Counter)
+    model, counts = snapshot.model, snapshot.once("labels written", Counter)
     while True:
         likeliest_last = sorted(labels, key=counts.__getitem__)
         rest = {ids[:n]: ids[n:] for ids in likeliest_last for n in range(1, len(ids))}
@@ -104,8 +112,9 @@ def _write_on(
             fed.append(
                 rows[i]._replace(ids=so_far + targets[:-1], start=len(so_far) - 1, targets=targets)
             )
-        chosen = model.choose(model.infer(fed), task if model.til else None, head)
-        parts = chosen.split([len(row.targets) for row in fed])
-        for i, row, own in zip(going, fed, parts, strict=True):
-            written[i] += _as_far_as(own, row.targets)
+        with model.inference(), model.precision():
+            encoded = Encoded.of(prompts.states(fed) if prompts else model.infer(fed), fed)
+        more = _written(encoded, choose(encoded.features), choose)
+        for i, own in zip(going, more, strict=True):
+            written[i] += own
             counts[written[i]] += 1

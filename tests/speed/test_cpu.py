@@ -122,29 +122,42 @@ def test_resuming_is_bit_identical(small, tiny, tmp_path, monkeypatch, any_cpu, 
 
 
 @pytest.mark.parametrize("architecture", DECODERS)
-@pytest.mark.parametrize("has_room", [True, False])
+@pytest.mark.parametrize("room", [1, 0.5, 0])
 def test_recorded_prompts_are_not_read_again_and_give_the_same_states(
-    live, tiny, architecture, has_room
+    live, tiny, monkeypatch, architecture, room
 ):
+    monkeypatch.setattr("jlt_nb.speed.cpu.packing.TOKENS_PER_TREE", 120)
+    monkeypatch.setattr("jlt_nb.speed.cpu.prefixes.TOKENS_PER_PASS", 100)
     experiment = live(architecture, 1, backbone=tiny(architecture, hidden_size=128))
     model, rows = experiment.method.model, experiment.rows["test"][0]
-    others = [model.form.row(row.text, 5) for row in rows] + rows + experiment.rows["test"][1][:1]
+    relabelled = [model.form.row(row.text, 5) for row in rows]
+    late = [row._replace(start=row.start + 1, targets=row.targets[1:]) for row in relabelled + rows]
+    miscalled = experiment.rows["test"][1][0]._replace(text=rows[0].text)
+    others = [*relabelled, *rows, *late, miscalled, experiment.rows["test"][1][1]]
     plain, expected, fed = model.infer(rows), model.infer(others), []
-    prefixes = Prefixes(model.backbone)
-    prefixes._room *= has_room
+    prefixes = Prefixes(model.backbone, rows[: int(room * len(rows))])
     with prefixes.recorded():
         assert torch.equal(model.infer(rows), plain)
 
     def count(_, inputs):
         fed.append(inputs[0].numel())
 
-    count.__module__ = "jlt_nb.test"  # or it would turn the trees off
-    with model.embeddings.register_forward_pre_hook(count):
-        model.infer(others)
-        whole = sum(fed)
-        with prefixes.reused():
-            torch.testing.assert_close(model.infer(others), expected, atol=1e-4, rtol=1e-4)
-    assert (sum(fed) - whole < 0.7 * whole) == has_room
+    assert bool(prefixes) == bool(room)
+    if prefixes:
+        with model.embeddings.register_forward_pre_hook(count), model.inference():
+            torch.testing.assert_close(prefixes.states(others), expected, atol=1e-4, rtol=1e-4)
+        assert sum(fed) < (1.4 - room) * sum(len(row.ids) for row in others)
+
+
+@pytest.mark.parametrize("architecture", DECODERS)
+def test_recorded_prompts_serve_in_bfloat16(live, tiny, architecture):
+    backbone = tiny(architecture, hidden_size=128)
+    experiment = live(architecture, 0, backbone=backbone, dtype="bfloat16")
+    model, rows = experiment.method.model, experiment.rows["test"][0]
+    with (prefixes := Prefixes(model.backbone, rows)).recorded():
+        expected = model.infer(rows)
+    with model.inference(), model.precision():
+        assert (prefixes.states(rows) - expected).norm() < 0.01 * expected.norm()
 
 
 @pytest.mark.skipif(not (HAS_ONEDNN and products.HAS_BFLOAT16), reason="needs native bfloat16")

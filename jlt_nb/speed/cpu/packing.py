@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from jlt_nb.speed.cpu.prefixes import cache_name, recording, reusing
+from jlt_nb.speed.cpu.prefixes import additive, cache_name, recording
 from jlt_nb.speed.cpu.pruning import pruning
 
 if TYPE_CHECKING:
@@ -32,36 +32,21 @@ class Tree(NamedTuple):
         """The last-layer states at the rows' target positions."""
         spans = zip(rows, self.paths, strict=True)
         read = [n for row, path in spans for n in path[row.start :][: len(row.targets)]]
-        known, cache = self._known(set(read))
-        new = np.setdiff1d(np.arange(len(self.ids)), known)
         related = np.eye(len(self.ids), dtype=bool)
         for node, parent in enumerate(self.parents):  # a parent is always an earlier node
             if parent >= 0:
                 related[node] |= related[parent]
-        if known:
-            related = related[new][:, [*known, *new]]
-        mask = torch.where(torch.from_numpy(related), 0.0, torch.finfo(torch.bfloat16).min)
-        ids, wanted = torch.tensor(self.ids)[new], torch.from_numpy(new.searchsorted(read))
-        prefixes = recording.get()
+        ids, wanted, prefixes = torch.tensor(self.ids), torch.tensor(read), recording.get()
         with pruning(backbone, torch.ones_like(ids, dtype=torch.bool), wanted, ids):
             output = backbone(
                 input_ids=ids[None],
-                position_ids=torch.tensor(self.depths)[new][None],
-                attention_mask=mask[None, None],
-                use_cache=bool(known or prefixes),
-                **{cache_name(backbone): cache} if known else {},
+                position_ids=torch.tensor(self.depths)[None],
+                attention_mask=additive(torch.from_numpy(related))[None, None],
+                use_cache=prefixes is not None,
             )
-        if prefixes:
-            prefixes.keep(prefixes.numbers(self.ids, self.parents), output[cache_name(backbone)])
+        if prefixes is not None:
+            prefixes.keep(rows, self.paths, output[cache_name(backbone)])
         return output.last_hidden_state[0].index_select(0, wanted)
-
-    def _known(self, read: set[int]) -> tuple[list[int], Any]:
-        """The nodes that need not be computed again, and a cache of their keys and values."""
-        if (prefixes := reusing.get()) is None:
-            return [], None
-        numbers = prefixes.numbers(self.ids, self.parents)
-        known = [node for node, own in enumerate(numbers) if own in prefixes and node not in read]
-        return known, prefixes.cache_of([numbers[node] for node in known]) if known else None
 
 
 def can_pack(config: Any, device: torch.device) -> bool:

@@ -1,72 +1,119 @@
 """The keys and values of a decoder's passes, so that it can write on without reading again."""
 
 import inspect
+import itertools
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+
+if TYPE_CHECKING:
+    from jlt_nb.models.forms import Row
 
 LEAST_ROOM = 2**28  # bytes; a larger backbone gets the room that its gradients take in training
+TOKENS_PER_PASS = 4096  # known or new
 
 recording: ContextVar["Prefixes | None"] = ContextVar("recording", default=None)
-reusing: ContextVar["Prefixes | None"] = ContextVar("reusing", default=None)
 
 
 class Prefixes:
-    """What trees computed for each prefix. It is valid until the backbone changes."""
+    """What trees computed for some rows, until the backbone changes. It is false if none did."""
 
-    def __init__(self, backbone: nn.Module) -> None:
+    def __init__(self, backbone: Any, rows: Sequence["Row"]) -> None:
+        self._backbone, self._tokens = backbone, sum(len(row.ids) for row in rows)
         self._room = max(LEAST_ROOM, sum(weight.nbytes for weight in backbone.parameters()))
-        self._numbers: dict[tuple[int, int], int] = {}  # by its parent's, and its last token
-        self._entries: dict[int, Tensor] = {}  # each is [layers, 2, heads, size]
+        self._entries = torch.empty(0)  # [layers, 2, tokens, heads, size]
+        self._used = 0
+        self._read: dict[str, tuple[tuple[int, ...], np.ndarray]] = {}  # a text's ids and entries
 
-    def recorded(self) -> AbstractContextManager:
-        """Within this, trees give the states that they always do, and are remembered."""
-        return self._as(recording)
-
-    def reused(self) -> AbstractContextManager:
-        """Within this, a tree computes only its other tokens."""
-        return self._as(reusing)
+    def __bool__(self) -> bool:
+        return bool(self._read)
 
     @contextmanager
-    def _as(self, role: ContextVar) -> Iterator[None]:
-        previous = role.set(self)
+    def recorded(self) -> Iterator[None]:
+        """Within this, trees give the states that they always do, and are remembered."""
+        previous = recording.set(self)
         try:
             yield
         finally:
-            role.reset(previous)
+            recording.reset(previous)
 
-    def numbers(self, ids: Sequence[int], parents: Sequence[int]) -> list[int]:
-        """For each node of a tree, a number that its prefix has in every tree."""
-        found: list[int] = []
-        for token, parent in zip(ids, parents, strict=True):
-            key = found[parent] if parent >= 0 else -1, token
-            found.append(self._numbers.setdefault(key, len(self._numbers)))
-        return found
+    def keep(self, rows: Sequence["Row"], paths: Sequence[Sequence[int]], cache: Any) -> None:
+        """Take in a tree's cache, if there is room."""
+        layers = [(layer.keys[0], layer.values[0]) for layer in cache.layers]
+        heads, nodes, size = layers[0][0].shape
+        if not self._used:  # in float32, since Pythia's keys are too large to round
+            fitting = self._room // (len(layers) * 2 * heads * size * torch.float32.itemsize)
+            self._entries = torch.empty(len(layers), 2, min(self._tokens, fitting), heads, size)
+        if (end := self._used + nodes) > self._entries.shape[2]:
+            return
+        for place, own in zip(self._entries.flatten(0, 1), itertools.chain(*layers), strict=True):
+            place[self._used : end] = own.transpose(0, 1)
+        for row, path in zip(rows, paths, strict=True):
+            self._read[row.text] = row.ids, np.add(path, self._used)
+        self._used = end
 
-    def __contains__(self, number: int) -> bool:
-        return number in self._entries
+    def states(self, rows: Sequence["Row"]) -> Tensor:
+        """The states at the rows' target positions. What a row begins with is not read again."""
+        known = [self._known(row) for row in rows]
+        new = [len(row.ids) - len(own) for row, own in zip(rows, known, strict=True)]
+        states = {}
+        order = sorted(range(len(rows)), key=lambda i: (new[i], len(known[i])))
+        for count, alike in itertools.groupby(order, key=new.__getitem__):
+            group = list(alike)
+            size = max(1, TOKENS_PER_PASS // (count + len(known[group[-1]])))
+            for batch in (group[at : at + size] for at in range(0, len(group), size)):
+                ids = torch.tensor([rows[i].ids[-count:] for i in batch])
+                for i, own in zip(batch, self._after([known[i] for i in batch], ids), strict=True):
+                    first = rows[i].start - len(known[i])
+                    states[i] = own[first : first + len(rows[i].targets)]
+        return torch.cat([states[i] for i in range(len(rows))]).float()
 
-    def keep(self, numbers: Sequence[int], cache: Any) -> None:
-        layers = [torch.cat([layer.keys, layer.values]) for layer in cache.layers]
-        entries = torch.stack([own.permute(2, 0, 1, 3) for own in layers], dim=1)
-        self._room -= entries.nbytes
-        if self._room >= 0:
-            self._entries.update(zip(numbers, entries.unbind(), strict=True))
+    def _known(self, row: "Row") -> np.ndarray:
+        """The entries of its first tokens, short of any whose state is wanted."""
+        ids, entries = self._read.get(row.text, ((), np.arange(0)))
+        shared = min(row.start, len(ids))
+        while ids[:shared] != row.ids[:shared]:
+            shared -= 1
+        return entries[:shared]
 
-    def cache_of(self, numbers: Sequence[int]) -> Any:
+    def _after(self, known: Sequence[np.ndarray], ids: Tensor) -> Tensor:
+        """The states [rows, tokens, width] of `ids`, where each row follows its known entries."""
         from transformers import DynamicCache
 
-        cache, entries = DynamicCache(), torch.stack([self._entries[n] for n in numbers])
-        for layer, own in enumerate(entries.permute(1, 2, 3, 0, 4)):
-            cache.update(own[:1], own[1:], layer)
-        return cache
+        lengths, count = torch.tensor([len(own) for own in known]), ids.shape[1]
+        real = torch.arange(int(lengths.max())) < lengths[:, None]
+        index = torch.zeros_like(real, dtype=torch.long)
+        index[real] = torch.from_numpy(np.concatenate(known))
+        cache = DynamicCache()
+        for layer, pair in enumerate(self._entries):
+            keys, values = (
+                own.index_select(0, index.flatten()).unflatten(0, index.shape).transpose(1, 2)
+                for own in pair
+            )
+            cache.update(keys[:, :, :0], values[:, :, :0], layer)  # it would copy what it is given
+            cache.layers[layer].keys, cache.layers[layer].values = keys, values
+        earlier = torch.ones(len(ids), count, count, dtype=torch.bool).tril()
+        related = torch.cat([real[:, None].expand(-1, count, -1), earlier], dim=2)
+        return self._backbone(
+            input_ids=ids,
+            position_ids=lengths[:, None] + torch.arange(count),
+            attention_mask=additive(related)[:, None],
+            use_cache=True,
+            **{cache_name(self._backbone): cache},
+        ).last_hidden_state
 
 
-def cache_name(backbone: nn.Module) -> str:
+def additive(related: Tensor) -> Tensor:
+    """An attention mask that is finite in bfloat16 too."""
+    return torch.where(related, 0.0, torch.finfo(torch.bfloat16).min)
+
+
+def cache_name(backbone: Any) -> str:
     """Of its argument and its output. transformers renamed them during version 5."""
     renamed = "cache" in inspect.signature(backbone.forward).parameters
     return "cache" if renamed else "past_key_values"
