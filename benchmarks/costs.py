@@ -1,8 +1,9 @@
-"""What things cost beside training: `python benchmarks/costs.py [estimate] [BACKBONE ...]`.
+"""What things cost beside training: `python benchmarks/costs.py [CASE ...]`.
 
 `estimate` sets `jlt-nb estimate` against the runs themselves, and gives their checkpoints' share.
-A backbone times the predictions and `layers: all` at one checkpoint of the whole of Banking77,
-beside a task with the default measures and with few.
+`predictions` gives their share of a whole default run of the smallest decoder on Banking77.
+A backbone's name times `layers: all` at one checkpoint of the whole of Banking77, beside a task
+with the default measures and with few.
 """
 
 import sys
@@ -10,8 +11,9 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
-import numpy as np
 from speed import measured
 
 from jlt_nb import load_study
@@ -43,8 +45,30 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def measures(backbone: str) -> None:
-    """After a whole task. A decoder that has trained for less writes shorter wrong answers."""
+def predictions() -> None:
+    """At each checkpoint, the run's own scoring is set against the accuracies alone."""
+    from jlt_nb import Run
+    from jlt_nb.measures.classifier import accuracy
+    from jlt_nb.measures.snapshot import Snapshot
+    from jlt_nb.run.experiment import Experiment
+
+    scores, alone, both = Experiment.classifier_scores, [], []
+
+    def timed(own: Experiment) -> Any:
+        afresh = Snapshot(own.snapshot.model, own.snapshot.rows, own.snapshot.trained)
+        alone.append(seconds(lambda: [accuracy(afresh, task) for task in range(afresh.tasks)]))
+        start, result = time.perf_counter(), scores(own)
+        both.append(time.perf_counter() - start)
+        return result
+
+    with tempfile.TemporaryDirectory() as to, patch.object(Experiment, "classifier_scores", timed):
+        run = Run(backbone="pythia-14m", dataset="banking77", results=to)
+        whole = seconds(run.finish) - sum(alone)
+    added = sum(both) - sum(alone)
+    print(f"Predictions take {added:.1f} s of a run of {whole:.0f} s: {added / whole:.2%}")
+
+
+def layers(backbone: str) -> None:
     from jlt_nb import Run
     from jlt_nb.measures.classifier import accuracy
     from jlt_nb.measures.layers import layer_scores
@@ -54,13 +78,8 @@ def measures(backbone: str) -> None:
     own = Experiment(run.settings, run.stream, run._method)
     own.prepare()
     training = seconds(lambda: own.learn(run.tasks[0]))
-
-    def afresh(work: Callable[[], object]) -> float:
-        own._take_snapshot(1)
-        return seconds(work)
-
-    ways = lambda: [accuracy(own.snapshot, t.index) for t in run.tasks], own.classifier_scores
-    passing, predicting = np.median([[afresh(way) for way in ways] for _ in range(3)], axis=0)
+    own._take_snapshot(1)
+    passing = seconds(lambda: [accuracy(own.snapshot, task.index) for task in run.tasks])
     features = seconds(lambda: own.snapshot.features("train"))
     task = training + passing + features
     default = task + seconds(own.feature_scores) + seconds(own.jlt_scores)
@@ -68,15 +87,15 @@ def measures(backbone: str) -> None:
     own.snapshot.shared.clear()
     few = task + seconds(own.feature_scores)
     every = own.settings.model_copy(update={"layers": "all"})
-    layers = seconds(lambda: list(layer_scores(own.snapshot, every, [])))
+    added = seconds(lambda: list(layer_scores(own.snapshot, every, [])))
     print(
         f"{backbone}: a task takes {default:.0f} s with the default measures, and "
-        f"{few:.0f} s with few. Predictions add {predicting - passing:.1f} s, and those few at all "
-        f"layers {layers:.0f} s",
+        f"{few:.0f} s with few. Those few at all layers add {added:.0f} s",
         flush=True,
     )
 
 
 if __name__ == "__main__":
-    for case in sys.argv[1:] or ["estimate", "minilm", "pythia-14m"]:
-        estimate() if case == "estimate" else measures(case)
+    named = {"estimate": estimate, "predictions": predictions}
+    for case in sys.argv[1:] or [*named, "minilm", "pythia-14m"]:
+        named[case]() if case in named else layers(case)

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from jlt_nb.speed.cpu.prefixes import additive, cache_name, recording
+from jlt_nb.speed.cpu.prefixes import additive, recording
 from jlt_nb.speed.cpu.pruning import pruning
 
 if TYPE_CHECKING:
@@ -37,15 +37,14 @@ class Tree(NamedTuple):
             if parent >= 0:
                 related[node] |= related[parent]
         ids, wanted, prefixes = torch.tensor(self.ids), torch.tensor(read), recording.get()
+        cache = {"use_cache": False} if prefixes is None else prefixes.keeping(rows, self.paths)
         with pruning(backbone, torch.ones_like(ids, dtype=torch.bool), wanted, ids):
             output = backbone(
                 input_ids=ids[None],
                 position_ids=torch.tensor(self.depths)[None],
                 attention_mask=additive(torch.from_numpy(related))[None, None],
-                use_cache=prefixes is not None,
+                **cache,
             )
-        if prefixes is not None:
-            prefixes.keep(rows, self.paths, output[cache_name(backbone)])
         return output.last_hidden_state[0].index_select(0, wanted)
 
 

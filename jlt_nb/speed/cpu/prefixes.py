@@ -2,7 +2,7 @@
 
 import inspect
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
@@ -26,7 +26,7 @@ class Prefixes:
     def __init__(self, backbone: Any, rows: Sequence["Row"]) -> None:
         self._backbone, self._tokens = backbone, sum(len(row.ids) for row in rows)
         self._room = max(LEAST_ROOM, sum(weight.nbytes for weight in backbone.parameters()))
-        self._entries = torch.empty(0)  # [layers, 2, tokens, heads, size]
+        self._entries: dict[int, Tensor] = {}  # for each layer, [2, tokens, heads, size]
         self._used = 0
         self._read: dict[str, tuple[tuple[int, ...], np.ndarray]] = {}  # a text's ids and entries
 
@@ -42,20 +42,26 @@ class Prefixes:
         finally:
             recording.reset(previous)
 
-    def keep(self, rows: Sequence["Row"], paths: Sequence[Sequence[int]], cache: Any) -> None:
-        """Take in a tree's cache, if there is room."""
-        layers = [(layer.keys[0], layer.values[0]) for layer in cache.layers]
-        heads, nodes, size = layers[0][0].shape
-        if not self._used:  # in float32, since Pythia's keys are too large to round
-            fitting = self._room // (len(layers) * 2 * heads * size * torch.float32.itemsize)
-            self._entries = torch.empty(len(layers), 2, min(self._tokens, fitting), heads, size)
-        if (end := self._used + nodes) > self._entries.shape[2]:
-            return
-        for place, own in zip(self._entries.flatten(0, 1), itertools.chain(*layers), strict=True):
-            place[self._used : end] = own.transpose(0, 1)
-        for row, path in zip(rows, paths, strict=True):
-            self._read[row.text] = row.ids, np.add(path, self._used)
-        self._used = end
+    def keeping(self, rows: Sequence["Row"], paths: Sequence[list[int]]) -> dict[str, Any]:
+        """The backbone's arguments for a tree of these rows, which is kept if there is room."""
+        start, end = self._used, self._used + max(map(max, paths)) + 1
+        layers = self._backbone.config.num_hidden_layers
+
+        def keep(layer: int, *pair: Tensor) -> Sequence[Tensor]:
+            _, heads, _, size = pair[0].shape
+            if layer not in self._entries:  # in float32, since Pythia's keys are too large to round
+                fitting = self._room // (layers * 2 * heads * size * torch.float32.itemsize)
+                self._entries[layer] = torch.empty(2, min(self._tokens, fitting), heads, size)
+            if end <= self._entries[layer].shape[1]:
+                for place, own in zip(self._entries[layer], pair, strict=True):
+                    place[start:end] = own[0].transpose(0, 1)
+                if layer == 0:
+                    self._used = end
+                    for row, path in zip(rows, paths, strict=True):
+                        self._read[row.text] = row.ids, np.add(path, start)
+            return pair
+
+        return _cache(self._backbone, keep)
 
     def states(self, rows: Sequence["Row"]) -> Tensor:
         """The states at the rows' target positions. What a row begins with is not read again."""
@@ -83,34 +89,43 @@ class Prefixes:
 
     def _after(self, known: Sequence[np.ndarray], ids: Tensor) -> Tensor:
         """The states [rows, tokens, width] of `ids`, where each row follows its known entries."""
-        from transformers import DynamicCache
-
         lengths, count = torch.tensor([len(own) for own in known]), ids.shape[1]
-        real = torch.arange(int(lengths.max())) < lengths[:, None]
+        longest = int(lengths.max())
+        real = torch.arange(longest + count) < lengths[:, None]
         index = torch.zeros_like(real, dtype=torch.long)
         index[real] = torch.from_numpy(np.concatenate(known))
-        cache = DynamicCache()
-        for layer, pair in enumerate(self._entries):
-            keys, values = (
-                own.index_select(0, index.flatten()).unflatten(0, index.shape).transpose(1, 2)
-                for own in pair
-            )
-            cache.update(keys[:, :, :0], values[:, :, :0], layer)  # it would copy what it is given
-            cache.layers[layer].keys, cache.layers[layer].values = keys, values
-        earlier = torch.ones(len(ids), count, count, dtype=torch.bool).tril()
-        related = torch.cat([real[:, None].expand(-1, count, -1), earlier], dim=2)
+        related = real[:, None].repeat(1, count, 1)
+        related[..., longest:] = torch.ones(count, count, dtype=torch.bool).tril()
+
+        def joined(layer: int, *pair: Tensor) -> Iterator[Tensor]:
+            for entries, new in zip(self._entries[layer], pair, strict=True):
+                whole = entries.index_select(0, index.flatten()).unflatten(0, index.shape)
+                whole[:, longest:] = new.transpose(1, 2)
+                yield whole.transpose(1, 2)
+
         return self._backbone(
             input_ids=ids,
             position_ids=lengths[:, None] + torch.arange(count),
             attention_mask=additive(related)[:, None],
-            use_cache=True,
-            **{cache_name(self._backbone): cache},
+            **_cache(self._backbone, joined),
         ).last_hidden_state
 
 
 def additive(related: Tensor) -> Tensor:
     """An attention mask that is finite in bfloat16 too."""
     return torch.where(related, 0.0, torch.finfo(torch.bfloat16).min)
+
+
+def _cache(backbone: Any, attended: Callable[..., Iterable[Tensor]]) -> dict[str, Any]:
+    """Arguments under which each layer attends to `attended(layer, keys, values)`.
+
+    transformers' own cache would copy every key and value twice.
+    """
+    from transformers import DynamicCache
+
+    cache = DynamicCache()
+    cache.update = lambda keys, values, layer, *_, **__: tuple(attended(layer, keys, values))
+    return {"use_cache": True, cache_name(backbone): cache}
 
 
 def cache_name(backbone: Any) -> str:
