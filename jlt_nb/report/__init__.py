@@ -52,7 +52,6 @@ from jlt_nb.report.statistics import (
     interval,
     judge,
     mcnemar,
-    overall,
     per_tenfold,
 )
 from jlt_nb.report.style import (
@@ -120,7 +119,6 @@ __all__ = [
     "one_legend",
     "ordered",
     "over_seeds",
-    "overall",
     "paired",
     "paper_table_2",
     "per_tenfold",

@@ -144,16 +144,6 @@ def judge(checks: dict[str, Check], unit: Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame(lines)
 
 
-def overall(checks: pd.DataFrame) -> str:
-    """A claim's verdict from `checks`, the table of `judge`.
-
-    It is supported if all of them are, and contradicted if any firmly is.
-    """
-    if checks["firm"].any():
-        return CONTRADICTED
-    return SUPPORTED if set(checks["verdict"]) == {SUPPORTED} else UNDECIDED
-
-
 def mcnemar(first: ArrayLike, second: ArrayLike) -> tuple[int, int, float]:
     """McNemar's exact test of two classifiers on the same texts.
 

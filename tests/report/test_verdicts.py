@@ -50,15 +50,15 @@ def test_a_verdict_needs_the_whole_interval_on_one_side():
     assert [verdict(*span, (0, np.inf)) for span in spans] == expected
 
 
-def test_one_narrow_miss_among_many_checks_does_not_contradict_a_claim():
-    def claim(values, others):
+def test_one_narrow_miss_among_many_checks_is_not_firm():
+    def last(values, others):
         checks = {str(i): units(x=[5.0, 6, 7]) for i in range(others)} | {"": units(x=values)}
         checks = {name: report.Check(rows, ["x"], (0, np.inf)) for name, rows in checks.items()}
-        return report.overall(report.judge(checks, ["unit"]))
+        return report.judge(checks, ["unit"])[["verdict", "firm"]].iloc[-1].tolist()
 
-    assert claim([2, 3, 4], 5) == "supported"
-    assert claim([-2, -3, -4], 0) == claim([-20, -21, -22], 5) == "contradicted"
-    assert claim([-2, -3, -4], 5) == "too little data"  # its p is 0.035, and there are six
+    assert last([2, 3, 4], 5) == ["supported", False]
+    assert last([-2, -3, -4], 0) == last([-20, -21, -22], 5) == ["contradicted", True]
+    assert last([-2, -3, -4], 5) == ["contradicted", False]  # its p is 0.035, and there are six
 
 
 def test_the_coupling_test_is_a_jackknife_of_products_across_seeds():
@@ -95,7 +95,7 @@ def claims(tmp_path, monkeypatch):
 
     def judged(**parameters):
         values = by_hand("claims", study=None, results="results", **parameters)
-        verdicts = {(own.number, own.scope): report.overall(own.checks) for own in values["claims"]}
+        verdicts = {(own.number, own.scope): set(own.checks["verdict"]) for own in values["claims"]}
         judged.cells = {own.number: own.verdict for own in values["claims"]}
         return values["checks"].data, verdicts
 
@@ -106,10 +106,10 @@ def test_seeds_of_one_cell_are_one_unit_unless_the_reader_says_otherwise(claims)
     for seed in range(5):
         invent("results", seed=seed)
         invent("results", seed=seed + 1, scenario="til")
-    checks, verdicts = claims()
-    assert set(verdicts.values()) == {"too little data"} and checks["n"].max() == 1
+    checks, _ = claims()
+    assert set(checks["verdict"]) == {"too little data"} and checks["n"].max() == 1
     checks, verdicts = claims(unit="Seed")
-    assert verdicts[2, ""] == verdicts[3, ""] == "supported"
+    assert verdicts[2, ""] == verdicts[3, ""] == {"supported"}
     assert checks.query("claim == 5")["n"].item() == 4
     with pytest.raises(UserError, match="Choose from: cell, backbone, dataset, seed"):
         claims(unit="task")
@@ -148,7 +148,8 @@ def test_protocols_are_never_pooled_and_validation_rows_are_no_evidence(claims):
         invent("results", seed=seed, score_on="validation")
     checks, verdicts = claims(unit="seed")
     assert (
-        set(verdicts.values()) == {"too little data"} and checks.query("claim != 4")["n"].max() == 1
+        set().union(*verdicts.values()) == {"too little data"}
+        and checks.query("claim != 4")["n"].max() == 1
     )
     assert checks.query("claim == 2")["n"].tolist() == [1] * 8
 
@@ -161,7 +162,7 @@ def test_one_method_can_contradict_a_claim_about_every_method(claims, monkeypatc
         for dataset in datasets:
             invent("results", method=method, dataset=dataset)
     checks, verdicts = claims()
-    assert verdicts[2, ""] == "contradicted"  # though the mean size over methods is 3.25
+    assert "contradicted" in verdicts[2, ""]  # though the mean size over methods is 3.25
     assert claims.cells[2] == "holds in 9 of 12 cells" and claims.cells[5] == "not tested"
     assert checks.query("firm")["quantity"].item() == "encoders, CLS-ER: size of the probe's BWT"
 
