@@ -15,7 +15,7 @@ from jlt_nb.models.forms import DecoderForm, EncoderForm, Form, PromptForm, Row
 from jlt_nb.models.heads import TaskHeads
 from jlt_nb.models.loading import Pretrained
 from jlt_nb.models.model import Model
-from jlt_nb.speed import AdamW, skip_unused_rows
+from jlt_nb.speed import AdamW, skip_unused_rows, subnormals_flushed
 from jlt_nb.training import BACKBONE_DECAY, HEAD_DECAY, fit
 from jlt_nb.usercode import weights
 from jlt_nb.usercode.source import remember_sources
@@ -129,7 +129,9 @@ class Method:
             self.model.train()
             weights.move_to_device_and_clear_grads(self)
             loss = self.loss if self.settings.method in METHODS else weights.watched_loss(self)
-            self._step_losses += fit(loss, batches, self.optimizers[0], title, self._stepped, self)
+            with subnormals_flushed(self.settings.speedups):
+                losses = fit(loss, batches, self.optimizers[0], title, self._stepped, self)
+            self._step_losses += losses
             self._trained |= weights.trainable(self)
             self.model.eval()
 

@@ -11,6 +11,7 @@ from jlt_nb.speed.cpu.packing import by_prefix, can_pack, tree_of
 from jlt_nb.speed.cpu.prefixes import Prefixes, cache_name
 from jlt_nb.speed.cpu.products import FastProducts
 from jlt_nb.speed.cpu.pruning import pruning
+from jlt_nb.speed.cpu.subnormals import subnormals_flushed
 
 __all__ = [
     "AdamW",
@@ -24,5 +25,6 @@ __all__ = [
     "skip_unused_rows",
     "speed_up",
     "steady_weights",
+    "subnormals_flushed",
     "tree_of",
 ]

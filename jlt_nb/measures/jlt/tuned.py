@@ -15,7 +15,7 @@ from jlt_nb.models.forms import Row, one_per_class
 from jlt_nb.models.model import Encoded, Model
 from jlt_nb.models.staging import knowing
 from jlt_nb.results.scores import Score
-from jlt_nb.speed import AdamW
+from jlt_nb.speed import AdamW, subnormals_flushed
 from jlt_nb.training import fit, seeded
 
 
@@ -125,5 +125,6 @@ def tuned_head(
         for order in orders
         for rows in order.split(batch_size)
     ]
-    fit(loss, batches, AdamW(head.parameters(), lr=JLT_LR), "JLT")
+    with subnormals_flushed(model.speedups):
+        fit(loss, batches, AdamW(head.parameters(), lr=JLT_LR), "JLT")
     return head.requires_grad_(False)
