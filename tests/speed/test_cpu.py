@@ -7,7 +7,7 @@ from tiny_models import DECODERS, ENCODERS, finished, identical, trained, weight
 
 from jlt_nb import Method, Run
 from jlt_nb.measures.jlt.tuned import tuned_head
-from jlt_nb.speed import Prefixes
+from jlt_nb.speed import Prefixes, subnormals_flushed
 from jlt_nb.speed.cpu import linear, memory, products
 from jlt_nb.speed.cpu.optimizer import AdamW
 from jlt_nb.training import fit, seeded
@@ -303,3 +303,33 @@ def test_the_optimizers_state_survives_moving_between_a_cpu_and_a_gpu():
         for layer, optimizer in zip((moving, dense), optimizers, strict=True):
             fit(lambda ids, layer=layer: layer(ids).square().sum(), batches, optimizer, "test")
         torch.testing.assert_close(moving.weight, dense.weight)
+
+
+@pytest.mark.skipif(not torch.set_flush_denormal(False), reason="this CPU cannot flush")
+@pytest.mark.parametrize("speedups", [True, False])
+def test_subnormals_are_flushed_only_while_training(small, speedups):
+    def flushed():
+        return bool(torch.tensor(1e-30) * 1e-10 == 0)
+
+    class Stops(Method):
+        def loss(self, batch):
+            raise KeyError(flushed())
+
+    run = Run(**small(method=Stops, speedups=speedups))
+    with pytest.raises(KeyError, match=str(speedups)):
+        run.learn(run.tasks[0])
+    assert not flushed()
+
+
+def test_flushing_subnormals_moves_no_weight_of_a_confident_head():
+    def tuned(flushed):
+        torch.manual_seed(0)
+        head, states = torch.nn.Linear(16, 200, bias=False), 40 * torch.randn(8, 2, 16)
+        optimizer, target = AdamW(head.parameters(), lr=5e-4), torch.tensor([0, 1])
+        with subnormals_flushed(flushed):
+            fit(lambda x: torch.nn.functional.cross_entropy(head(x), target), states, optimizer, "")
+        return head.weight, optimizer.state[head.weight]["exp_avg_sq"]
+
+    (plain, squares), (fast, _) = tuned(False), tuned(True)
+    assert ((squares > 0) & (squares < torch.finfo().tiny)).any()
+    assert torch.equal(plain, fast)
