@@ -9,5 +9,6 @@ settings:
   jlt: [per_task, per_task_label, per_task_untrained, post_hoc, current, seen, replay, anchored]
 grid:
   - {classifier: [linear, cosine], jlt_in_training: true}
-  - {classifier: lm}
+  # This run is `full`'s too. Its new heads train it again, so it keeps that study's measures.
+  - {classifier: lm, probe: published, clustering: [kmeans, gmm, spectral, agglomerative, deep], gmm_dims: null}
 exhibits: {table_02: {}}
