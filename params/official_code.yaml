@@ -8,7 +8,9 @@ settings:
   clustering: [spectral]
   jlt: [per_task, per_task_label, per_task_untrained, post_hoc, current, seen, replay, anchored]
 grid:
-  - {classifier: [linear, cosine], jlt_in_training: true}
   # This run is `full`'s too. Its new heads train it again, so it keeps that study's measures.
-  - {classifier: lm, probe: published, clustering: [kmeans, gmm, spectral, agglomerative, deep], gmm_dims: null}
+  - {name: Base (LM loss), classifier: lm,
+     probe: published, clustering: [kmeans, gmm, spectral, agglomerative, deep], gmm_dims: null}
+  - {name: Base (linear), classifier: linear, jlt_in_training: true}
+  - {name: Base (cosine), classifier: cosine, jlt_in_training: true}
 exhibits: {table_02: {}}
