@@ -23,6 +23,7 @@ STUDIES = [
     "anchored_head",
     "high_rate",
     "leaderboard",
+    "official_code",
 ]
 EXHIBITS = [
     pytest.param(study, path.stem, parameters, id=f"{study}-{path.stem}")
