@@ -279,7 +279,8 @@ def lifted(tuned, scored, scope, paper):
     return Claim(7, words, paper, found, once, each_arm, scope)
 
 
-seventh = lifted(on_token, "first_token", "on the first token", "Base gains tens of points")
+reported = "Base gains tens of points; replay nears Joint"
+seventh = lifted(on_token, "first_token", "on the first token", reported)
 seventh
 
 # %%
