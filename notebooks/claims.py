@@ -244,15 +244,14 @@ sixth
 #
 # The paper's JLT is told the task and sees its old data. The paper scores it on the label's first
 # token and its baselines on the whole label. We never subtract one from the other, so the claim is
-# judged twice. On the whole label, a head that was tuned on whole labels is taken where a run has
-# one.
+# judged twice, each time by the head that was tuned for that score: `per_task` on the first token,
+# and `per_task_label` on the whole label.
 
 # %%
 heads = table.query("scenario == 'cil' and kind == 'decoder' and level == 'classifier'")
 tuned = table.query("scenario == 'cil' and kind == 'decoder' and classifier == 'lm'")
 on_token = tuned.query("variant == 'per_task' and score == 'first_token'")
-on_label = tuned.query("variant in ('per_task', 'per_task_label') and score == 'acc'")
-on_label = on_label.sort_values("variant", kind="stable").drop_duplicates("run", keep="last")
+on_label = tuned.query("variant == 'per_task_label' and score == 'acc'")
 pd.concat([on_token, on_label])[
     ["backbone", "arm", "dataset", "seed", "variant", "score", "A_T"]
 ].round(1)

@@ -168,7 +168,7 @@ def test_one_method_can_contradict_a_claim_about_every_method(claims, monkeypatc
 
 
 def test_claim_7_never_subtracts_one_way_of_scoring_from_the_other(claims, monkeypatch):
-    monkeypatch.setitem(STAGES, ("jlt", "per_task", "acc"), (0, 40, 28))
+    monkeypatch.setitem(STAGES, ("jlt", "per_task_label", "acc"), (0, 40, 28))
     monkeypatch.setitem(STAGES, ("classifier", "", "first_token"), (0, 96, 20))
     for dataset in ("clinc150", "banking77", "fewrel"):
         invent("results", backbone="pythia-70m", dataset=dataset)
@@ -177,3 +177,13 @@ def test_claim_7_never_subtracts_one_way_of_scoring_from_the_other(claims, monke
         ["on the first token", 91.5 - 39, "supported"],
         ["on the whole label", 31 - 27.5, "contradicted"],
     ]
+
+
+def test_claim_7_never_averages_two_heads_over_the_seeds_that_have_each(claims, monkeypatch):
+    monkeypatch.setitem(STAGES, ("jlt", "per_task", "acc"), (0, 4, 2))
+    invent("results", backbone="pythia-70m", seed=0)
+    assert claims()[0].query("claim == 7 and n > 0 and scope == 'on the whole label'").empty
+    monkeypatch.setitem(STAGES, ("jlt", "per_task_label", "acc"), (0, 40, 28))
+    invent("results", backbone="pythia-70m", seed=1)
+    checks = claims()[0].query("claim == 7 and n > 0 and scope == 'on the whole label'")
+    assert checks["estimate"].tolist() == [31 - 27.5]
