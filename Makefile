@@ -16,6 +16,7 @@ figures: .venv/ready
 	$(BIN)/jlt-nb figures params/cpu.yaml
 	$(BIN)/jlt-nb figures params/four_cells.yaml
 	$(BIN)/jlt-nb figures params/full.yaml
+	$(BIN)/jlt-nb figures params/encoder_seeds.yaml
 	$(BIN)/jlt-nb figures params/official_code.yaml
 	$(BIN)/jlt-nb figures params/forgetting.yaml
 	$(BIN)/jlt-nb figures params/anchored_search.yaml

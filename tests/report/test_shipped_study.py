@@ -18,6 +18,7 @@ from jlt_nb.report.style import Picture
 STUDIES = [
     "cpu",
     "four_cells",
+    "encoder_seeds",
     "anchored_search",
     "anchored",
     "anchored_head",
