@@ -18,7 +18,7 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 from jlt_nb.measures.clustering import NEIGHBOURS, SEED
 from jlt_nb.measures.deep_clustering import deep_clusters
-from jlt_nb.report.results import read_results
+from jlt_nb.report.reading import read_results
 from jlt_nb.results.folder import Features
 
 SEEDS = [SEED, *range(9)]

@@ -15,7 +15,7 @@ from transformers import AutoModel, AutoTokenizer
 
 from jlt_nb import load_stream
 from jlt_nb.methods.kernel_discriminant import Ensemble, KernelDiscriminant
-from jlt_nb.report.results import read_results
+from jlt_nb.report.reading import read_results
 
 Split = tuple[Tensor, Tensor]  # features and labels
 FEATURES, MEMBERS = 5000, 5

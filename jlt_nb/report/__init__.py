@@ -41,8 +41,8 @@ from jlt_nb.report.matrices import draw_matrix
 from jlt_nb.report.metrics import MEASURE, accuracy_curves, matrix
 from jlt_nb.report.panels import Panel, best
 from jlt_nb.report.paper_values import beside, paper_table_2
-from jlt_nb.report.results import read_results
-from jlt_nb.report.selections import UNCHANGING
+from jlt_nb.report.reading import read_results
+from jlt_nb.report.results import UNCHANGING
 from jlt_nb.report.statistics import (
     UNITS,
     Check,

@@ -14,8 +14,9 @@ from jlt_nb.errors import UserError, unknown, validated
 from jlt_nb.report.exhibit import Exhibit, write
 from jlt_nb.report.labels import decimals, name_in
 from jlt_nb.report.page import page_of
-from jlt_nb.report.results import read_results
-from jlt_nb.report.selections import Results
+from jlt_nb.report.reading import read_results
+from jlt_nb.report.results import Results
+from jlt_nb.report.spelling import backbone_measure, spelt
 from jlt_nb.results.reading import stored_runs
 
 EXPORTS = ("draft", "final")
@@ -39,10 +40,10 @@ def start(name: str, namespace: dict[str, Any], *own: str) -> tuple[Results, "Ch
     pd.set_option("display.html.use_mathjax", False)  # a dollar sign in a name is text
     stored = read_results(*(given[key] for key in ("study", "results", "figures", "overrides")))
     stored = stored.only(**{key: given[key] for key in notebooks.FILTERS})
-    values = {key: stored.spelt(key, given[key]) for key in own}
+    values = {key: spelt(stored, key, given[key]) for key in own}
     if values.get("algorithm") and "score" in values:
         # Only a clustering has several scores, and `acc` stands for the one that another has.
-        measure = stored.backbone_measure(values["algorithm"], values["score"])
+        measure = backbone_measure(stored, values["algorithm"], values["score"])
         values["algorithm"], values["score"] = measure
     return stored, Chosen(name, stored, values, parameters)
 

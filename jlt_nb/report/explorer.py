@@ -19,8 +19,8 @@ from jlt_nb.report.forgetting import draw_confusion, task_confusion
 from jlt_nb.report.labels import LEVELS, decimals, measure_title, number, saw
 from jlt_nb.report.matrices import draw_matrix, matrix_width, scale_title
 from jlt_nb.report.metrics import MEASURE, matrix
-from jlt_nb.report.results import read_results, results_folders
-from jlt_nb.report.selections import Results
+from jlt_nb.report.reading import read_results, results_folders
+from jlt_nb.report.results import Results
 from jlt_nb.report.style import Picture, one_legend, picture, styled
 from jlt_nb.report.widgets import show
 from jlt_nb.results.folder import Features, StoredRun

@@ -15,7 +15,7 @@ from invented_results import TASKS, invent_study
 from pytest import approx
 from stepping import EXHIBITS, by_hand, whole_name
 
-from jlt_nb.report import choices, read_results, results
+from jlt_nb.report import choices, read_results, reading
 from jlt_nb.report.labels import short_title
 from jlt_nb.report.style import Picture
 
@@ -39,7 +39,7 @@ def study(tmp_path_factory):
         # To be quick, read once and render nothing. What is drawn is read from the axes.
         patch.chdir(folder)
         stored = read_results("s.yaml")
-        for module in (choices, results):
+        for module in (choices, reading):
             patch.setattr(module, "read_results", lambda *_: stored)
         patch.setattr(Picture, "_saved", lambda *_, **__: b"")
         yield folder

@@ -12,7 +12,7 @@ from stepping import by_hand
 from jlt_nb import load_results
 from jlt_nb.errors import NothingToShow
 from jlt_nb.report.choices import Chosen
-from jlt_nb.report.results import read_results
+from jlt_nb.report.reading import read_results
 
 AWKWARD = "data/=50%_off & co $^{[<b>].csv"
 
