@@ -1,5 +1,4 @@
-# Whole benchmarks at the paper's protocol, measured as the paper_* studies are. Not all are stored:
-# `jlt-nb status` lists which.
+# Whole benchmarks at the paper's protocol, measured as the paper_* studies are.
 settings:
   dataset: banking77
   probe: published

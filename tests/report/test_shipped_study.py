@@ -17,6 +17,8 @@ from jlt_nb.report.style import Picture
 
 STUDIES = [
     "cpu",
+    "full",
+    "forgetting",
     "four_cells",
     "encoder_seeds",
     "anchored_search",
@@ -28,7 +30,7 @@ STUDIES = [
 ]
 EXHIBITS = [
     pytest.param(study, path.stem, parameters, id=f"{study}-{path.stem}")
-    for study in [*STUDIES, "full", "forgetting"]
+    for study in STUDIES
     for path, parameters in chosen(load_study(ROOT / f"params/{study}.yaml"), [], {}).items()
 ]
 CODE_NAMES = [*BACKBONES, "per_task", "seq_star", "klda_e", "anchored_replay", "derpp", "clinc150"]
