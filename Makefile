@@ -18,6 +18,7 @@ figures: .venv/ready
 	$(BIN)/jlt-nb figures params/full.yaml
 	$(BIN)/jlt-nb figures params/encoder_seeds.yaml
 	$(BIN)/jlt-nb figures params/official_code.yaml
+	$(BIN)/jlt-nb figures params/sizes.yaml
 	$(BIN)/jlt-nb figures params/forgetting.yaml
 	$(BIN)/jlt-nb figures params/anchored_search.yaml
 	$(BIN)/jlt-nb figures params/anchored.yaml

@@ -27,6 +27,7 @@ STUDIES = [
     "high_rate",
     "leaderboard",
     "official_code",
+    "sizes",
 ]
 EXHIBITS = [
     pytest.param(study, path.stem, parameters, id=f"{study}-{path.stem}")
