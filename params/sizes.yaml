@@ -8,5 +8,5 @@ settings:
   jlt: [per_task]
 grid:
   - {backbone: [pythia-14m, pythia-70m-deduped], seed: [0, 1, 2]}
-  - {backbone: pythia-160m-deduped}
+  - {backbone: pythia-160m-deduped, seed: [0, 1]}
 exhibits: {table_02: {}}
