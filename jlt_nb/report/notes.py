@@ -50,6 +50,7 @@ def scale(
     alike = table["lora"].nunique(dropna=False) == 1
     lora = in_words(settings_text(table.head(1).dropna(subset="lora"), ["lora"]))
     named = [(Settings.model_construct(**record.settings).name(), record) for record in records]
+    named.sort(key=lambda pair: (pair[0], pair[1].warnings))  # runs may share a name
     return (
         f"Runs: {len(records)}. Backbones: {listed(map(title, set(used['backbone'])))}. "
         f"Methods: {listed(used['arm'])}. "
@@ -59,7 +60,7 @@ def scale(
         + (f" Every run has {lora[0]}." if lora and alike else "")
         + (f" Unlike other methods, {'; '.join(sorted(exceptions))}." if exceptions else "")
         + (f" Not the paper's streams ({'; '.join(sorted(departures))})." if departures else "")
-        + "".join(f" {line}" for line in warnings_of(sorted(named, key=lambda pair: pair[0])))
+        + "".join(f" {line}" for line in warnings_of(named))
     )
 
 

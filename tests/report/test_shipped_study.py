@@ -12,7 +12,7 @@ from stepping import by_hand
 from jlt_nb import load_results, load_study, report
 from jlt_nb.batch.exhibits import chosen
 from jlt_nb.config.catalogue import BACKBONES
-from jlt_nb.report import choices, read_results
+from jlt_nb.report import choices, notes, read_results
 from jlt_nb.report.style import Picture
 
 STUDIES = [
@@ -104,3 +104,15 @@ def test_a_slice_is_called_one():
     text = (ROOT / "figures/cpu/table_02_jlt.tex").read_text("utf-8")
     assert "From Pythia-14m and Pythia-70m on slices of Banking77, CLINC150" in text
     assert "slice" not in (ROOT / "figures/full/table_02_jlt.tex").read_text("utf-8")
+
+
+@pytest.mark.parametrize("study", STUDIES)
+def test_what_an_exhibit_rests_on_reads_the_same_in_any_order_of_runs(study, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    stored = read_once(f"params/{study}.yaml")
+    records = list(stored.records.values())
+    forwards, backwards = (
+        notes.scale(stored.table, stored.table, order, stored.title)
+        for order in (records, records[::-1])
+    )
+    assert forwards == backwards
