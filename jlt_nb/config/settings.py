@@ -81,14 +81,16 @@ class Settings(Options):
 
     tasks: Data[Count | None] = None
     classes_per_task: Data[Count | None] = None
+    first_task: Data[Count | None] = None
     train_per_class: Data[Count | None] = None
     test_per_class: Data[Count | None] = None
     class_order: Data[Listed[Seed | Names | tuple[Names, ...] | None]] = None
     score_on: Data[Literal["test", "validation"]] = "test"
     sources: Data[Listed[tuple[str, ...] | None]] = None
     header: Data[bool] = True
-    text_column: Data[Name | None] = None
+    text_column: Data[Listed[Name | tuple[Name, Name] | None]] = None
     label_column: Data[Name | None] = None
+    combined_labels: Data[bool] = False
     split_column: Data[Name | None] = None
     task_column: Data[Name | None] = None
     task_order: Data[Listed[Names | None]] = None

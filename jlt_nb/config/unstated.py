@@ -11,6 +11,8 @@ SETTINGS: dict[str, Any] = {
     "classifier": "lm",
     "jlt_in_training": False,
     "header": True,
+    "combined_labels": False,
+    "first_task": None,
     **dict.fromkeys(
         [
             "revision",
