@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from jlt_nb.config.settings import Settings
-from jlt_nb.data.corpus import Corpus, Sides, Texts, held_out, of_task, shuffled, some
-from jlt_nb.data.stream import Example, Stream, Task, plain
+from jlt_nb.data.corpus import Corpus, Placements, Texts, hold_out, listed, of_task, shuffled
+from jlt_nb.data.stream import Example, Stream, Task, normalized
 from jlt_nb.errors import UserError, unknown
 
 OWN_DATA_TASKS = 5
@@ -40,7 +40,7 @@ def cut(corpus: Corpus, settings: Settings) -> Stream:
         validation = {name: _validation(own, name, notes) for name, own in corpora.items()}
 
     tasks, start, capped = [], 0, set()
-    sides: Sides = {}
+    sides: Placements = {}
     limits = {"training": settings.train_per_class, "scored": settings.test_per_class}
     for index, (name, labels, own) in enumerate(parts):
         block = range(len(classes)) if dil else range(start, start := start + len(labels))
@@ -48,7 +48,9 @@ def cut(corpus: Corpus, settings: Settings) -> Stream:
         if settings.score_on == "validation":
             given = validation[name]
             train, test = (
-                (train, given) if given else held_out(train, "validation", task=name, sides=sides)
+                (train, given)
+                if given
+                else hold_out(train, "validation", task=name, placements=sides)
             )
         splits = []
         for (split, limit), texts in zip(limits.items(), (train, test), strict=True):
@@ -60,13 +62,13 @@ def cut(corpus: Corpus, settings: Settings) -> Stream:
                     capped.add(split)
                 rows += [Example(text, number) for text in kept]
             if not rows:
-                raise UserError(f"Task {index + 1} ({name or some(labels)}) has no {split} rows.")
+                raise UserError(f"Task {index + 1} ({name or listed(labels)}) has no {split} rows.")
             splits.append(tuple(rows))
         tasks.append(Task(index, block, tuple(labels), splits[0], splits[1], name))
 
     scored = {row.label for task in tasks for row in task.test}
     if unscored := [name for number, name in enumerate(classes) if number not in scored]:
-        notes.append(f"These classes are learnt, but have no rows to score: {some(unscored)}.")
+        notes.append(f"These classes are learnt, but have no rows to score: {listed(unscored)}.")
     corpora_read = list(corpus.tasks.values()) or [corpus]
     whole = len(corpus.classes) if dil else sum(len(own.classes) for own in corpora_read)
     departures = list(corpus.departures)
@@ -136,7 +138,7 @@ def _named_tasks(corpus: Corpus, settings: Settings, notes: list[str]) -> list[P
     order, parts = _order(corpus, asked), []
     names = _chosen(settings.task_order, list(corpus.tasks), "task")
     if others := [name for name in corpus.tasks if name not in names]:
-        notes.append(f"Left out the tasks {some(others)}: not in task_order.")
+        notes.append(f"Left out the tasks {listed(others)}: not in task_order.")
     for name in names:
         own = corpus.tasks[name]
         parts.append(Part(name, [label for label in order if label in own.classes], own))
@@ -175,9 +177,9 @@ def _check_sharing(parts: list[Part], scenario: str, notes: list[str]) -> None:
     counts = Counter(label for part in parts for label in part.labels)
     shared = [label for label, count in counts.items() if count > 1]
     if scenario == "cil" and shared:
-        owners = some(part.name for part in parts if shared[0] in part.labels)
+        owners = listed(part.name for part in parts if shared[0] in part.labels)
         raise UserError(
-            f"In scenario cil each label belongs to one task, but tasks share {some(shared)} "
+            f"In scenario cil each label belongs to one task, but tasks share {listed(shared)} "
             f"({shared[0]!r} is in {owners}). Use scenario til if the model is told the task, "
             "or dil if it is not and a label means the same in every task."
         )
@@ -185,7 +187,7 @@ def _check_sharing(parts: list[Part], scenario: str, notes: list[str]) -> None:
         if not shared:
             raise UserError("In scenario dil tasks share labels, and these share none. Use cil.")
         if alone := [p.name for p in parts if all(counts[label] == 1 for label in p.labels)]:
-            notes.append(f"No other task has any label of {some(alone)}.")
+            notes.append(f"No other task has any label of {listed(alone)}.")
 
 
 def _check_training_rows(parts: list[Part], dil: bool) -> None:
@@ -198,17 +200,17 @@ def _check_training_rows(parts: list[Part], dil: bool) -> None:
             continue
         way = "Give them training rows, or remove their rows."
         if taught and not taught.keys() & lacking:
-            listed = json.dumps(list(taught), ensure_ascii=False) if len(taught) <= 200 else "[…]"
-            way = f"Give them training rows, or list the others: class_order: {listed}"
+            shown = json.dumps(list(taught), ensure_ascii=False) if len(taught) <= 200 else "[…]"
+            way = f"Give them training rows, or list the others: class_order: {shown}"
         raise UserError(
-            f"These classes{of_task(name)} have no training rows: {some(lacking)}. {way}"
+            f"These classes{of_task(name)} have no training rows: {listed(lacking)}. {way}"
         )
 
 
 def _validation(corpus: Corpus, task: str, notes: list[str]) -> Texts | None:
     """The given validation rows, unless scoring them would be scoring the test rows."""
     given, test = (
-        {plain(text) for rows in texts.values() for text in rows}
+        {normalized(text) for rows in texts.values() for text in rows}
         for texts in (corpus.validation or {}, corpus.test)
     )
     if given and test and (given <= test or test <= given):

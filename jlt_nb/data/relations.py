@@ -5,21 +5,25 @@ from collections.abc import Sequence
 
 from jlt_nb.errors import UserError
 
+MARKERS = ("[E11]", "[E12]", "[E21]", "[E22]")
+
 
 def split_relation(text: str) -> tuple[str, str, str]:
-    """The sentence without its markers, the head entity and the tail entity."""
-    spans = [re.search(rf"\[E{n}1\](.*?)\[E{n}2\]", text, re.DOTALL) for n in (1, 2)]
-    head, tail = spans
+    """Return the sentence without its markers, the head entity and the tail entity."""
+    head = re.search(r"\[E11\](.*?)\[E12\]", text, re.DOTALL)
+    tail = re.search(r"\[E21\](.*?)\[E22\]", text, re.DOTALL)
     if head is None or tail is None:
         raise UserError(f"Mark the head as [E11] … [E12] and the tail as [E21] … [E22]: {text!r}")
-    return _plain(text), _plain(head[1]), _plain(tail[1])
+    return _without_markers(text), _without_markers(head[1]), _without_markers(tail[1])
 
 
-def _plain(text: str) -> str:
-    return " ".join(re.sub(r"\[E[12][12]\]", " ", text).split())
+def _without_markers(text: str) -> str:
+    for marker in MARKERS:
+        text = text.replace(marker, " ")
+    return " ".join(text.split())
 
 
-def marked(tokens: Sequence[str], head: Sequence[int], tail: Sequence[int]) -> str:
+def with_markers(tokens: Sequence[str], head: Sequence[int], tail: Sequence[int]) -> str:
     """Join tokens, with markers around the two spans. A span is (start, end), end exclusive."""
     words = list(tokens)
     for number, (start, end) in enumerate((head, tail), start=1):
@@ -31,4 +35,4 @@ def marked(tokens: Sequence[str], head: Sequence[int], tail: Sequence[int]) -> s
 
 
 def has_markers(text: str) -> bool:
-    return all(marker in text for marker in ("[E11]", "[E12]", "[E21]", "[E22]"))
+    return all(marker in text for marker in MARKERS)

@@ -1,8 +1,8 @@
 """A stream of tasks.
 
-In CIL and TIL each task takes the next block of `Stream.classes`. TIL's tasks may share a label,
-which is then a class of each, so a name may recur. In DIL a label is one class, and every task
-has all of the stream's classes.
+In CIL and TIL each task takes the next block of `Stream.classes`. TIL's tasks may share a label.
+It is then a separate class in each task, so a name may occur twice. In DIL a label is one class,
+and every task has all of the stream's classes.
 """
 
 import hashlib
@@ -18,6 +18,9 @@ from jlt_nb.errors import UserError
 if TYPE_CHECKING:
     import pandas as pd
 
+EXAMPLES_SHOWN = 3  # of each finding of the audit
+CHARACTERS_SHOWN = 100  # of each example
+
 
 class Example(NamedTuple):
     text: str
@@ -28,13 +31,15 @@ class Example(NamedTuple):
 class Task:
     index: int  # from 0
     classes: range  # indices into Stream.classes
-    names: tuple[str, ...]  # the labels that it has rows of
+    names: tuple[str, ...]  # the labels that occur in the task's rows
     train: tuple[Example, ...] = field(repr=False)
     test: tuple[Example, ...] = field(repr=False)
-    name: str = ""  # from its folder or task_column
+    name: str = ""  # from the task's folder, or from task_column
 
 
 class _Withheld(tuple):
+    """Stands in for a task's test rows, and raises on any attempt to read them."""
+
     def _refuse(self, *_: Any) -> NoReturn:
         raise UserError(
             "A method cannot read test rows. To check or stop its training, hold out some of the "
@@ -44,8 +49,8 @@ class _Withheld(tuple):
     __iter__ = __len__ = __getitem__ = __contains__ = __add__ = __radd__ = _refuse
 
 
-def plain(text: str) -> str:
-    """Texts count as the same when they differ only in case or spacing."""
+def normalized(text: str) -> str:
+    """The form in which texts are compared, so that case and spacing make no difference."""
     return " ".join(text.casefold().split())
 
 
@@ -58,16 +63,17 @@ class Stream:
     relations: bool = False  # texts hold entity markers, and decoders get the relation prompt
     source: str = ""  # what was read, in words and without paths
     departures: tuple[str, ...] = ()  # each way in which this is not the paper's stream
-    whole: tuple[int, ...] = ()  # classes, training rows and test rows, before any cut
+    whole: tuple[int, ...] = ()  # the dataset's classes, training rows and test rows before any cut
     notes: tuple[str, ...] = ()  # on how the files were read, and what was left out
-    columns: tuple[tuple[str, tuple[str, ...]], ...] = ()  # each role, with the columns that had it
+    columns: tuple[tuple[str, tuple[str, ...]], ...] = ()  # each role, with the columns used for it
 
     def without_test(self) -> "Stream":
-        """The stream as a method may see it."""
-        return replace(self, tasks=tuple(replace(task, test=_Withheld()) for task in self.tasks))
+        """The stream as a method may see it: reading a test row raises an error."""
+        tasks = tuple(replace(task, test=_Withheld()) for task in self.tasks)
+        return replace(self, tasks=tasks)
 
     def digest(self) -> str:
-        """A hash of everything that a run reads."""
+        """A hash of all the classes and rows that a run reads."""
         return self._digest
 
     @cached_property
@@ -94,81 +100,103 @@ class Stream:
 
     def audit(self) -> dict[str, list]:
         """Texts that are in both train and test, and texts that have more than one label."""
-        splits: dict[str, set[str]] = {"train": set(), "test": set()}
-        labels: dict[str, set[str]] = defaultdict(set)
+        train_texts = {normalized(row.text) for task in self.tasks for row in task.train}
+        test_texts = {normalized(row.text) for task in self.tasks for row in task.test}
+        labels_by_text: dict[str, set[str]] = defaultdict(set)
         for task in self.tasks:
-            for split, texts in splits.items():
-                for text, label in getattr(task, split):
-                    texts.add(key := plain(text))
-                    labels[key].add(self.classes[label])
-        conflicts = [(text, sorted(names)) for text, names in labels.items() if len(names) > 1]
+            for row in task.train + task.test:
+                labels_by_text[normalized(row.text)].add(self.classes[row.label])
+        conflicts = [text for text, labels in labels_by_text.items() if len(labels) > 1]
         return {
-            "in_train_and_test": sorted(splits["train"] & splits["test"]),
-            "conflicting_labels": [{"text": t, "labels": names} for t, names in sorted(conflicts)],
+            "in_train_and_test": sorted(train_texts & test_texts),
+            "conflicting_labels": [
+                {"text": text, "labels": sorted(labels_by_text[text])} for text in sorted(conflicts)
+            ],
         }
 
     def test_rows(self) -> "pd.DataFrame":
-        """Each test row's `text`, under the `tested`, `row` and `label` that predictions have."""
+        """The test texts, with the columns `tested`, `row` and `label` to merge predictions on."""
         import pandas as pd
 
         rows = [
-            (task.index + 1, row, self.classes[label], text)
+            (task.index + 1, number, self.classes[row.label], row.text)
             for task in self.tasks
-            for row, (text, label) in enumerate(task.test)
+            for number, row in enumerate(task.test)
         ]
         return pd.DataFrame(rows, columns=["tested", "row", "label", "text"])
 
     def test_rows_in_training(self) -> int:
         """How many test rows repeat a training row's text and label."""
-        trained = {(plain(text), label) for task in self.tasks for text, label in task.train}
-        return sum((plain(text), y) in trained for task in self.tasks for text, y in task.test)
+        train = {(normalized(row.text), row.label) for task in self.tasks for row in task.train}
+        test = [(normalized(row.text), row.label) for task in self.tasks for row in task.test]
+        return sum(row in train for row in test)
 
     def __repr__(self) -> str:
-        lines = [
-            f"Task {title}: {train} train, {test} test; {classes}"
-            for title, train, test, classes in map(self._cells, self.tasks)
-        ]
-        return "\n".join([*self._heading(), *lines, *self._findings()])
+        lines = self._heading()
+        for task in self.tasks:
+            counts = f"{len(task.train):,} train, {len(task.test):,} test"
+            lines.append(f"Task {_title(task)}: {counts}; {self._class_list(task)}")
+        return "\n".join(lines + self._audit_lines())
 
     def _repr_html_(self) -> str:
-        rows = "".join(
-            f"<tr><td>{escape(title)}</td><td>{train}</td><td>{test}</td>"
-            f"<td style='text-align:left'>{escape(classes)}</td></tr>"
-            for title, train, test, classes in map(self._cells, self.tasks)
-        )
-        heading, findings = (
-            "<br>".join(map(escape, x)) for x in (self._heading(), self._findings())
-        )
-        head = "<tr><th>task</th><th>train</th><th>test</th><th>classes</th></tr>"
-        body = f"<p>{heading}</p><table>{head}{rows}</table><p>{findings}</p>"
+        rows = "<tr><th>task</th><th>train</th><th>test</th><th>classes</th></tr>"
+        for task in self.tasks:
+            rows += (
+                f"<tr><td>{escape(_title(task))}</td>"
+                f"<td>{len(task.train):,}</td><td>{len(task.test):,}</td>"
+                f"<td style='text-align:left'>{escape(self._class_list(task))}</td></tr>"
+            )
+        heading = "<br>".join(map(escape, self._heading()))
+        audit = "<br>".join(map(escape, self._audit_lines()))
+        body = f"<p>{heading}</p><table>{rows}</table><p>{audit}</p>"
         return f"<div class='tex2jax_ignore mathjax_ignore'>{body}</div>"
 
-    def _cells(self, task: Task) -> tuple[str, str, str, str]:
-        """A task's title, its counts, and its classes: with theirs, where those differ."""
-        train, test = (Counter(self.classes[r.label] for r in x) for x in (task.train, task.test))
-        counts = [f" ({train[name]:,} train, {test[name]:,} test)" for name in task.names]
-        counts = counts if len(set(counts)) > 1 else [""] * len(counts)
-        classes = ", ".join(name + own for name, own in zip(task.names, counts, strict=True))
-        title = f"{task.index + 1} ({task.name})" if task.name else f"{task.index + 1}"
-        return title, f"{len(task.train):,}", f"{len(task.test):,}", classes
+    def _class_list(self, task: Task) -> str:
+        """A task's classes. Each is shown with its row counts, unless all have the same."""
+        train = Counter(self.classes[row.label] for row in task.train)
+        test = Counter(self.classes[row.label] for row in task.test)
+        sizes = {(train[name], test[name]) for name in task.names}
+        if len(sizes) == 1:
+            return ", ".join(task.names)
+        return ", ".join(
+            f"{name} ({train[name]:,} train, {test[name]:,} test)" for name in task.names
+        )
 
     def _heading(self) -> list[str]:
-        about = self.summary()
-        counts = (
-            f"{len(self.tasks)} task{'s' * (len(self.tasks) > 1)}, {len(self.classes)} classes, "
-            f"{about['train']:,} training rows and {about['test']:,} test rows."
-        )
-        departures = [f"Not the paper's stream: {'; '.join(self.departures)}."]
-        notes = [f"Note: {note}" for note in self.notes]
-        used = "; ".join(f"{role} {', '.join(map(repr, names))}" for role, names in self.columns)
-        read = f"Read {self.source}." + f" Columns used: {used}." * bool(used)
-        return [read, *notes, counts, *(departures if self.departures else [])]
+        """The lines above the tasks: the source, the notes, the totals and the departures."""
+        source = f"Read {self.source}."
+        if self.columns:
+            roles = [f"{role} {', '.join(map(repr, names))}" for role, names in self.columns]
+            source += f" Columns used: {'; '.join(roles)}."
+        lines = [source]
+        lines += [f"Note: {note}" for note in self.notes]
 
-    def _findings(self) -> list[str]:
-        both, conflicts = self.audit().values()
-        return [
-            f"Texts in both train and test: {len(both)}",
-            *(f"  {text[:100]!r}" for text in both[:3]),
-            f"Texts with conflicting labels: {len(conflicts)}",
-            *(f"  {c['text'][:100]!r}: {', '.join(c['labels'])}" for c in conflicts[:3]),
-        ]
+        tasks = f"{len(self.tasks)} tasks"
+        if len(self.tasks) == 1:
+            tasks = "1 task"
+        summary = self.summary()
+        lines.append(
+            f"{tasks}, {len(self.classes)} classes, "
+            f"{summary['train']:,} training rows and {summary['test']:,} test rows."
+        )
+        if self.departures:
+            lines.append(f"Not the paper's stream: {'; '.join(self.departures)}.")
+        return lines
+
+    def _audit_lines(self) -> list[str]:
+        audit = self.audit()
+        lines = [f"Texts in both train and test: {len(audit['in_train_and_test'])}"]
+        for text in audit["in_train_and_test"][:EXAMPLES_SHOWN]:
+            lines.append(f"  {text[:CHARACTERS_SHOWN]!r}")
+        lines.append(f"Texts with conflicting labels: {len(audit['conflicting_labels'])}")
+        for conflict in audit["conflicting_labels"][:EXAMPLES_SHOWN]:
+            text = conflict["text"][:CHARACTERS_SHOWN]
+            lines.append(f"  {text!r}: {', '.join(conflict['labels'])}")
+        return lines
+
+
+def _title(task: Task) -> str:
+    """A task's number, from 1, and its name if it has one."""
+    if task.name:
+        return f"{task.index + 1} ({task.name})"
+    return str(task.index + 1)

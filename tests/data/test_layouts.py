@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from places import TESTS
 
 from jlt_nb import UserError, load_stream
-from jlt_nb.data.corpus import held_out, shuffled
-from jlt_nb.data.stream import plain
+from jlt_nb.data.corpus import hold_out, shuffled
+from jlt_nb.data.stream import normalized
 
 FILES = TESTS / "files"
 TABLE = pd.DataFrame({"text": [f'row {i}, "so"' for i in range(12)], "label": ["x", "y"] * 6})
@@ -40,9 +40,9 @@ def test_copies_of_a_text_stay_on_one_side(repeats, validation):
     stream = load_stream(table, **settings)
     assert stream.summary()["train"] + stream.summary()["test"] == len(rows)
     if validation:
-        tested = {plain(row.text) for task in stream.tasks for row in task.test}
+        tested = {normalized(row.text) for task in stream.tasks for row in task.test}
         stream = load_stream(table, **settings, score_on="validation")
-        assert not tested & {plain(row.text) for t in stream.tasks for row in t.train + t.test}
+        assert not tested & {normalized(row.text) for t in stream.tasks for row in t.train + t.test}
     assert not stream.audit()["in_train_and_test"]
 
 
@@ -58,7 +58,7 @@ def test_a_file_with_each_row_twice_is_still_split_80_to_20():
 def test_without_copies_the_split_is_the_start_of_a_fixed_shuffle(count):
     rows = list(map(str, range(count)))
     order, held = shuffled(rows, "test x"), max(round(count / 5), 1)
-    assert held_out({"x": rows}, "test") == ({"x": order[held:]}, {"x": order[:held]})
+    assert hold_out({"x": rows}, "test") == ({"x": order[held:]}, {"x": order[:held]})
 
 
 @pytest.mark.parametrize("separator", ",\t;")

@@ -230,7 +230,7 @@ def test_other_packed_files_are_measured_by_what_they_unpack_to(tmp_path, monkey
     monkeypatch.setattr(limits, "LIMITS", low)
     (tmp_path / "data.gz").write_bytes(gzip.compress(b" " * 100_001))
     with pytest.raises(UserError, match="100,000 bytes"):
-        reading.content(tmp_path / "data.gz")
+        reading.read_bytes(tmp_path / "data.gz")
     for cells, limit in (
         ({f"A{i}": "a" * 30_000 for i in range(1, 5)}, "100,000 bytes"),
         ({"A1001": 1}, "1,000 rows"),

@@ -1,16 +1,20 @@
 """The relation streams: FewRel and TACRED."""
 
+from pathlib import Path
+from typing import Any
+
 from jlt_nb.config.settings import Settings
 from jlt_nb.data.benchmarks.downloads import pinned, supplied
-from jlt_nb.data.corpus import Corpus, Texts, by_class, held_out
-from jlt_nb.data.files.reading import content, parsed
-from jlt_nb.data.relations import marked
+from jlt_nb.data.corpus import Corpus, Texts, by_class, count_rows, hold_out
+from jlt_nb.data.files.reading import parse_json, read_bytes
+from jlt_nb.data.relations import with_markers
 from jlt_nb.errors import UserError, unknown
 
 FEWREL_FILES = ("train_wiki", "val_wiki")
+FEWREL_SOURCES = (*FEWREL_FILES, "wiki80")
 TACRED_LEFT_OUT = ("no_relation", "per:country_of_death")
 TACRED_RELATIONS = 40
-TACRED_WORDING = {
+TACRED_WORDING = {  # the replacements that turn a relation's name into its label text
     "per:": "person related: ",
     "org:": "organization related: ",
     "cities_of_residence": "city of residence",
@@ -21,76 +25,114 @@ BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{"
 
 
 def fewrel(settings: Settings) -> Corpus:
-    """The original files, unless only Wiki80 is supplied or `sources` says otherwise."""
-    only_wiki80 = supplied("fewrel/wiki80/*") and not supplied("fewrel/train_wiki.json")
-    sources = settings.sources or (("wiki80",) if only_wiki80 else FEWREL_FILES)
+    sources = settings.sources or _default_fewrel_sources()
     for source in sources:
-        if source not in (*FEWREL_FILES, "wiki80"):
-            raise unknown("FewRel source", source, (*FEWREL_FILES, "wiki80"))
-    if "wiki80" in sources:
-        if len(sources) > 1:
-            raise UserError("Wiki80 repeats FewRel's sentences, so it must be the only source.")
-        return _wiki80()
+        if source not in FEWREL_SOURCES:
+            raise unknown("FewRel source", source, FEWREL_SOURCES)
+    if "wiki80" not in sources:
+        return _original_fewrel(sources)
+    if len(sources) > 1:
+        raise UserError("Wiki80 repeats FewRel's sentences, so it must be the only source.")
+    return _wiki80()
+
+
+def _default_fewrel_sources() -> tuple[str, ...]:
+    """FewRel's original files, unless Wiki80 is supplied and they are not."""
+    if supplied("fewrel/wiki80/*") and not supplied("fewrel/train_wiki.json"):
+        return ("wiki80",)
+    return FEWREL_FILES
+
+
+def _original_fewrel(sources: tuple[str, ...]) -> Corpus:
     departures = [f"no {name}.json" for name in FEWREL_FILES if name not in sources]
-    names = parsed(pinned("fewrel/pid2name.json", departures), "pid2name.json")
+    # A relation is a Wikidata property. This file gives each property's name and description.
+    properties = parse_json(pinned("fewrel/pid2name.json", departures), "pid2name.json")
     texts: Texts = {}
-    for source in (name for name in FEWREL_FILES if name in sources):
-        for pid, rows in parsed(pinned(f"fewrel/{source}.json", departures), source).items():
-            # An entity lists the token indices of each of its mentions. The first is marked.
-            spans = [[(row[e][2][0][0], row[e][2][0][-1] + 1) for e in "ht"] for row in rows]
-            texts[names[pid][0]] = [
-                marked(r["tokens"], *s) for r, s in zip(rows, spans, strict=True)
+    for source in FEWREL_FILES:
+        if source not in sources:
+            continue
+        rows_by_property = parse_json(pinned(f"fewrel/{source}.json", departures), source)
+        for property_id, rows in rows_by_property.items():
+            relation = properties[property_id][0]
+            texts[relation] = [
+                with_markers(row["tokens"], _first_mention(row["h"]), _first_mention(row["t"]))
+                for row in rows
             ]
-    rest, test = held_out(texts, "test", share=1 / 5)
-    train, validation = held_out(rest, "validation", share=1 / 4)
+    train_and_validation, test = hold_out(texts, "test", share=1 / 5)
+    train, validation = hold_out(train_and_validation, "validation", share=1 / 4)
     return Corpus(
-        "FewRel (Han et al. 2018), in a seeded split of 420, 140 and 140 rows a relation",
-        {name: name for name in texts},
-        train,
-        test,
-        validation,
+        source="FewRel (Han et al. 2018), in a seeded split of 420, 140 and 140 rows a relation",
+        classes={name: name for name in texts},
+        train=train,
+        test=test,
+        validation=validation,
         classes_per_task=10,
         relations=True,
         departures=departures,
     )
 
 
+def _first_mention(entity: list[Any]) -> tuple[int, int]:
+    """The token span of an entity's first mention, end exclusive."""
+    mentions = entity[2]  # after the entity's name and its Wikidata id
+    token_indices = mentions[0]
+    return token_indices[0], token_indices[-1] + 1
+
+
 def _wiki80() -> Corpus:
-    splits, names = [], []
-    for patterns in (("train.txt", "*train*.txt"), ("dev.txt", "*val*.txt")):
-        found = supplied(*(f"fewrel/wiki80/{pattern}" for pattern in patterns))
-        if not found:
-            raise UserError(f"Wiki80 needs $JLT_DATA/fewrel/wiki80/{patterns[0]}.")
-        rows = [parsed(line, found[0]) for line in content(found[0]).splitlines() if line.strip()]
-        pairs = ((marked(r["token"], r["h"]["pos"], r["t"]["pos"]), r["relation"]) for r in rows)
-        splits.append(by_class(pairs))
-        names.append(f"{found[0].name} ({len(rows):,} rows)")
-    order = list(splits[0])
-    if ids := supplied("fewrel/wiki80/rel2id.json"):
-        numbers = parsed(content(ids[0]), ids[0])
-        order = sorted(numbers, key=numbers.get)
+    train_file = _wiki80_file("train.txt", "*train*.txt")
+    test_file = _wiki80_file("dev.txt", "*val*.txt")
+    train = _wiki80_split(train_file)
+    test = _wiki80_split(test_file)
+    order = list(train)
+    id_files = supplied("fewrel/wiki80/rel2id.json")
+    if id_files:
+        relation_ids = parse_json(read_bytes(id_files[0]), id_files[0])
+        order = sorted(relation_ids, key=relation_ids.get)
+    departure = (
+        f"Wiki80's {train_file.name} ({count_rows(train):,} rows) "
+        f"and {test_file.name} ({count_rows(test):,} rows) in place of FewRel's files"
+    )
     return Corpus(
-        "Wiki80, which holds FewRel's relations (Han et al. 2018, 2019)",
-        {name: name for name in order},
-        splits[0],
-        splits[1],
+        source="Wiki80, which holds FewRel's relations (Han et al. 2018, 2019)",
+        classes={name: name for name in order},
+        train=train,
+        test=test,
         classes_per_task=10,
         relations=True,
-        departures=[f"Wiki80's {' and '.join(names)} in place of FewRel's files"],
+        departures=[departure],
     )
 
 
+def _wiki80_file(usual_name: str, other_names: str) -> Path:
+    paths = supplied(f"fewrel/wiki80/{usual_name}", f"fewrel/wiki80/{other_names}")
+    if not paths:
+        raise UserError(f"Wiki80 needs $JLT_DATA/fewrel/wiki80/{usual_name}.")
+    return paths[0]
+
+
+def _wiki80_split(path: Path) -> Texts:
+    rows = []
+    for line in read_bytes(path).splitlines():
+        if line.strip():
+            record = parse_json(line, path)
+            text = with_markers(record["token"], record["h"]["pos"], record["t"]["pos"])
+            rows.append((text, record["relation"]))
+    return by_class(rows)
+
+
 def tacred(settings: Settings) -> Corpus:
-    train, test = _tacred_split("train"), _tacred_split("test")
-    classes = {name: _tacred_label(name) for name in sorted(train.keys() | test.keys())}
+    train = _tacred_split("train")
+    test = _tacred_split("test")
+    classes = {name: _tacred_label_text(name) for name in sorted(train.keys() | test.keys())}
     departures = ["all LDC rows, relations in alphabetical order; the paper's sample is unknown"]
     if len(classes) != TACRED_RELATIONS:
         departures.append(f"{len(classes)} relations, not {TACRED_RELATIONS}")
     return Corpus(
-        f"TACRED (Zhang et al. 2017), without {' and '.join(TACRED_LEFT_OUT)}",
-        classes,
-        train,
-        test,
+        source=f"TACRED (Zhang et al. 2017), without {' and '.join(TACRED_LEFT_OUT)}",
+        classes=classes,
+        train=train,
+        test=test,
         classes_per_task=5,
         relations=True,
         departures=departures,
@@ -98,23 +140,27 @@ def tacred(settings: Settings) -> Corpus:
 
 
 def _tacred_split(split: str) -> Texts:
-    found = supplied(f"tacred/{split}.json", f"tacred/data/json/{split}.json")
-    if not found:
+    paths = supplied(f"tacred/{split}.json", f"tacred/data/json/{split}.json")
+    if not paths:
         raise UserError(
             "TACRED is licensed, so it cannot be downloaded. Get LDC2018T24 from "
             "https://catalog.ldc.upenn.edu/LDC2018T24, and put its train.json and test.json in "
             "$JLT_DATA/tacred/."
         )
-    pairs = []
-    for row in parsed(content(found[0]), found[0]):
-        if row["relation"] not in TACRED_LEFT_OUT:
-            tokens = [BRACKETS.get(token, token) for token in row.get("token") or row["tokens"]]
-            head, tail = ((row[f"{e}_start"], row[f"{e}_end"] + 1) for e in ("subj", "obj"))
-            pairs.append((marked(tokens, head, tail), row["relation"]))
-    return by_class(pairs)
+    rows = []
+    for record in parse_json(read_bytes(paths[0]), paths[0]):
+        if record["relation"] in TACRED_LEFT_OUT:
+            continue
+        escaped_tokens = record.get("token") or record["tokens"]
+        tokens = [BRACKETS.get(token, token) for token in escaped_tokens]
+        # TACRED's spans include their last token.
+        head = (record["subj_start"], record["subj_end"] + 1)
+        tail = (record["obj_start"], record["obj_end"] + 1)
+        rows.append((with_markers(tokens, head, tail), record["relation"]))
+    return by_class(rows)
 
 
-def _tacred_label(name: str) -> str:
-    for old, new in TACRED_WORDING.items():
-        name = name.replace(old, new)
+def _tacred_label_text(name: str) -> str:
+    for abbreviation, words in TACRED_WORDING.items():
+        name = name.replace(abbreviation, words)
     return name

@@ -4,29 +4,28 @@ import csv
 import io
 from collections.abc import Iterable
 from functools import cache
-from importlib.resources import files
 
 import yaml
 
 from jlt_nb.config.settings import Settings
-from jlt_nb.data.benchmarks.downloads import pinned
-from jlt_nb.data.corpus import Corpus, Texts, by_class, held_out
-from jlt_nb.data.files.reading import parsed
+from jlt_nb.data.benchmarks.downloads import bundled, pinned
+from jlt_nb.data.corpus import Corpus, Texts, by_class, hold_out
+from jlt_nb.data.files.reading import parse_json
 
 
 @cache
-def _demo_intents() -> Texts:
-    return yaml.safe_load(files("jlt_nb.data.benchmarks").joinpath("demo.yaml").read_bytes())
+def _demo_texts() -> Texts:
+    return yaml.safe_load(bundled("demo.yaml"))
 
 
 def demo(settings: Settings) -> Corpus:
-    intents = _demo_intents()
-    train, test = held_out(intents, "test", share=1 / 3)
+    texts = _demo_texts()
+    train, test = hold_out(texts, "test", share=1 / 3)
     return Corpus(
-        "the bundled demo corpus (model-written and model-labelled)",
-        _spaced(intents),
-        train,
-        test,
+        source="the bundled demo corpus (model-written and model-labelled)",
+        classes=_label_texts(texts),
+        train=train,
+        test=test,
         classes_per_task=4,
         departures=["not one of the paper's datasets"],
     )
@@ -34,17 +33,13 @@ def demo(settings: Settings) -> Corpus:
 
 def clinc150(settings: Settings) -> Corpus:
     departures: list[str] = []
-    splits = parsed(pinned("clinc150/data_full.json", departures), "data_full.json")
-    order = (
-        files("jlt_nb.data.benchmarks").joinpath("clinc150_order.txt").read_text("utf-8").split()
-    )
-    train, test, validation = (by_class(splits[name]) for name in ("train", "test", "val"))
+    splits = parse_json(pinned("clinc150/data_full.json", departures), "data_full.json")
     return Corpus(
-        "CLINC150 (Larson et al. 2019), without its out-of-scope rows",
-        _spaced(order),
-        train,
-        test,
-        validation,
+        source="CLINC150 (Larson et al. 2019), without its out-of-scope rows",
+        classes=_label_texts(bundled("clinc150_order.txt").split()),
+        train=by_class(splits["train"]),
+        test=by_class(splits["test"]),
+        validation=by_class(splits["val"]),
         classes_per_task=10,
         departures=departures,
     )
@@ -52,40 +47,43 @@ def clinc150(settings: Settings) -> Corpus:
 
 def banking77(settings: Settings) -> Corpus:
     departures: list[str] = []
-    order = parsed(pinned("banking77/categories.json", departures), "categories.json")
-    splits = []
-    for name in ("train", "test"):
-        text = pinned(f"banking77/{name}.csv", departures).decode("utf-8-sig")
-        rows = csv.DictReader(io.StringIO(text, newline=""))
-        splits.append(by_class((row["text"].strip(), row["category"]) for row in rows))
+    order = parse_json(pinned("banking77/categories.json", departures), "categories.json")
     return Corpus(
-        "Banking77 (Casanueva et al. 2020)",
-        _spaced(order),
-        splits[0],
-        splits[1],
+        source="Banking77 (Casanueva et al. 2020)",
+        classes=_label_texts(order),
+        train=_banking77_split("train", departures),
+        test=_banking77_split("test", departures),
         classes_per_task=11,
         departures=departures,
     )
 
 
+def _banking77_split(split: str, departures: list[str]) -> Texts:
+    text = pinned(f"banking77/{split}.csv", departures).decode("utf-8-sig")
+    rows = csv.DictReader(io.StringIO(text, newline=""))
+    return by_class((row["text"].strip(), row["category"]) for row in rows)
+
+
 def hwu64(settings: Settings) -> Corpus:
-    departures, splits = ["not one of the paper's datasets"], []
-    for name in ("train", "test", "valid"):
-        texts, labels = (
-            pinned(f"hwu64/{name}/{file}", departures).decode("utf-8-sig").splitlines()
-            for file in ("seq.in", "label")
-        )
-        splits.append(by_class(zip(texts, labels, strict=True)))
+    departures = ["not one of the paper's datasets"]
+    train = _hwu64_split("train", departures)
     return Corpus(
-        "HWU64 (Liu et al. 2019), as split by Zhang et al.",
-        _spaced(splits[0]),
-        splits[0],
-        splits[1],
-        splits[2],
+        source="HWU64 (Liu et al. 2019), as split by Zhang et al.",
+        classes=_label_texts(train),
+        train=train,
+        test=_hwu64_split("test", departures),
+        validation=_hwu64_split("valid", departures),
         classes_per_task=8,
         departures=departures,
     )
 
 
-def _spaced(names: Iterable[str]) -> dict[str, str]:
+def _hwu64_split(split: str, departures: list[str]) -> Texts:
+    texts = pinned(f"hwu64/{split}/seq.in", departures).decode("utf-8-sig")
+    labels = pinned(f"hwu64/{split}/label", departures).decode("utf-8-sig")
+    return by_class(zip(texts.splitlines(), labels.splitlines(), strict=True))
+
+
+def _label_texts(names: Iterable[str]) -> dict[str, str]:
+    """An intent's label text is its name, with spaces for the underscores."""
     return {name: name.replace("_", " ") for name in names}

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from jlt_nb.config.settings import Settings
-from jlt_nb.data.corpus import Corpus, Sides, Texts, held_out, of_task, some
+from jlt_nb.data.corpus import Corpus, Placements, Texts, hold_out, listed, of_task
 from jlt_nb.data.files.reading import Table
 from jlt_nb.data.files.tables import MAX_CELL_CHARACTERS, NO_HEADER, Fraction
 from jlt_nb.data.files.workbooks import Lost
 from jlt_nb.data.relations import has_markers
-from jlt_nb.data.stream import plain
+from jlt_nb.data.stream import normalized
 from jlt_nb.errors import UserError
 
 MAX_CLASSES = 10_000
@@ -63,7 +63,7 @@ class Columns:
         problem = "several columns could be" if found else "no column looks like"
         if self.given[role] and not found:
             problem = f"there is no column {self.given[role]!r} for"
-        listed = ", ".join(repr(column[:40]) for column in table.columns[:30])
+        shown = ", ".join(repr(column[:40]) for column in table.columns[:30])
         if not self.header:
             first = (f"{i} {str(cell)[:40]!r}" for i, cell in enumerate(table.rows[0][1][:30], 1))
             raise UserError(
@@ -71,7 +71,7 @@ class Columns:
                 f"Its first row has {', '.join(first)}."
             )
         raise UserError(
-            f"{table.name}: {problem} the {role}. Its columns are {listed}. "
+            f"{table.name}: {problem} the {role}. Its columns are {shown}. "
             f"Name the one to use with {role}_column."
             + f" {NO_HEADER}"
             * (not self.recognize(table.columns))
@@ -134,8 +134,8 @@ def corpus_of(tables: list[Table], settings: Settings, source: str, notes: list[
             raise UserError(f"{row.place}: over {MAX_CLASSES:,} {what}. Is that the {role} column?")
     for (what, *_), forms in spellings.items():
         if len(forms) > 1:
-            listed = " and ".join(f"{form!r} ({row.place})" for form, row in forms.items())
-            problems.append(f"The {what} {listed} differ only in case")
+            shown = " and ".join(f"{form!r} ({row.place})" for form, row in forms.items())
+            problems.append(f"The {what} {shown} differ only in case")
     if problems := list(dict.fromkeys(problems)):
         more = [f"… and {len(problems) - 10:,} more"] if len(problems) > 10 else []
         raise UserError("\n".join(problems[:10] + more))
@@ -168,7 +168,7 @@ def _rows(table: Table, columns: Columns, problems: list[str], notes: list[str])
     if found[0] == found[1]:
         raise UserError("text_column and label_column are the same column.")
     if unused := [name for i, name in enumerate(table.columns) if _is_prose(table, i, found)]:
-        notes.append(f"Left out the columns {some(unused)}, which hold text too.")
+        notes.append(f"Left out the columns {listed(unused)}, which hold text too.")
     for i in columns.matches("task", table.columns):
         if i not in found and not table.task:
             name = table.columns[i]
@@ -230,17 +230,17 @@ def _labelled(rows: list[Row], notes: list[str]) -> list[Row]:
     return [row for row in rows if (row.task, row.split) not in left_out]
 
 
-def _given_sides(tasks: dict[str, dict[str | None, Texts]]) -> Sides:
+def _given_sides(tasks: dict[str, dict[str | None, Texts]]) -> Placements:
     """Where only some tasks come split, the others' copies of their texts follow them."""
-    sides: Sides = {}
+    sides: Placements = {}
     for splits in tasks.values():
         if scored := splits.get("test") or splits.get("validation"):
             for held, texts in ((True, scored), (False, splits.get("train", {}))):
-                sides |= {plain(text): held for rows in texts.values() for text in rows}
+                sides |= {normalized(text): held for rows in texts.values() for text in rows}
     return sides
 
 
-def _split_up(splits: dict[str | None, Texts], task: str, sides: Sides) -> Corpus:
+def _split_up(splits: dict[str | None, Texts], task: str, sides: Placements) -> Corpus:
     """One task's rows, or all rows. Its `source` says only how they were split."""
     train, validation = splits.get("train") or splits.get(None) or {}, splits.get("validation")
     if test := splits.get("test"):
@@ -248,7 +248,7 @@ def _split_up(splits: dict[str | None, Texts], task: str, sides: Sides) -> Corpu
     elif validation:
         test, validation, how = validation, None, ", tested on its validation rows"
     else:
-        train, test = held_out(train, "test", task=task, sides=sides)
+        train, test = hold_out(train, "test", task=task, placements=sides)
         how = ", in a seeded 80/20 split"
     names = {name: name for texts in splits.values() for name in texts}
     return Corpus(how, names, train, test, validation)

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from jlt_nb.data.corpus import some
+from jlt_nb.data.corpus import listed
 from jlt_nb.data.files import plain_text
 from jlt_nb.data.files.columns import SPLITS, natural
 from jlt_nb.data.files.reading import Reading, Table
@@ -24,7 +24,7 @@ def task_folders(entries: list[Path], reading: Reading) -> dict[str, Path]:
     if _has_class_folders(entries):
         return {}
     if len({folder.name for folder in folders}) < len(folders):
-        raise UserError(f"Each task's folder needs a name of its own: {some(map(str, folders))}.")
+        raise UserError(f"Each task's folder needs a name of its own: {listed(map(str, folders))}.")
     _leave_out(entries, folders, "each subfolder is a task", reading)
     return {folder.name: folder for folder in folders}
 
@@ -44,7 +44,7 @@ def dataset(where: str, entries: list[Path], reading: Reading, prefix: str = "")
         raise UserError(
             f"{where} needs files named for their split, such as train.csv and test.csv; "
             "train/seq.in beside train/label; or a subfolder for each task or class. "
-            f"It has {some(entry.name for entry in entries) or 'nothing'}."
+            f"It has {listed(entry.name for entry in entries) or 'nothing'}."
         )
     tables = []
     for split, own in splits.items():
@@ -56,7 +56,7 @@ def dataset(where: str, entries: list[Path], reading: Reading, prefix: str = "")
             continue
         if len({re.sub(r"\d+-of-\d+", "", str(path)) for path in own}) > 1:  # other than shards
             raise UserError(
-                f"Several files could be the {split} split: {some(map(str, own))}. "
+                f"Several files could be the {split} split: {listed(map(str, own))}. "
                 "Pick one dataset's with a pattern, such as data/hwu_*.csv."
             )
         for path in own:
@@ -135,7 +135,9 @@ def _class_folders(entries: list[Path], reading: Reading, prefix: str) -> list[T
     inside = [path for folder in folders for path in visible(list(folder.iterdir()))]
     files = list(filter(_is_document, inside))
     if empty := {folder.name for folder in folders} - {file.parent.name for file in files}:
-        raise UserError(f"Each subfolder is a class, but {some(sorted(empty))} has no text files.")
+        raise UserError(
+            f"Each subfolder is a class, but {listed(sorted(empty))} has no text files."
+        )
     _leave_out(inside, files, "a text's file ends in .txt or has no suffix", reading, prefix)
     return plain_text.documents(files, reading, prefix)
 
@@ -144,4 +146,4 @@ def _leave_out(
     entries: list[Path], used: list[Path], reason: str, reading: Reading, prefix: str = ""
 ) -> None:
     if others := [prefix + entry.name for entry in sorted(set(entries) - set(used))]:
-        reading.notes.append(f"Left out {some(others)}: {reason}.")
+        reading.notes.append(f"Left out {listed(others)}: {reason}.")

@@ -25,7 +25,7 @@ def gunzipped(path: Path) -> bytes:
     return gzip.decompress(path.read_bytes())
 
 
-def parquet(path: Path) -> Any:
+def read_parquet(path: Path) -> Any:
     """An Arrow table. Nested columns, which hold no text or label, are left as empty lists."""
     import pyarrow as pa
     from pyarrow.parquet import ParquetFile

@@ -93,7 +93,7 @@ def opening(path: Path) -> Iterator[None]:
         raise UserError(f"Cannot read {path}: {error}") from None
 
 
-def content(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
     try:
         limits.check(path.name, bytes=path.stat().st_size)
         return limits.gunzipped(path) if path.suffix == ".gz" else path.read_bytes()
@@ -101,7 +101,7 @@ def content(path: Path) -> bytes:
         raise UserError(f"Cannot read {path}: {error}") from None
 
 
-def parsed(data: bytes | str, name: object, **options: Any) -> Any:
+def parse_json(data: bytes | str, name: object, **options: Any) -> Any:
     try:
         return json.loads(data, **options)
     except (ValueError, RecursionError) as error:

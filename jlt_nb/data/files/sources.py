@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from jlt_nb.config.settings import Settings
-from jlt_nb.data.corpus import Corpus, some
+from jlt_nb.data.corpus import Corpus, listed
 from jlt_nb.data.files import folders, zheng
 from jlt_nb.data.files.columns import Columns, corpus_of
 from jlt_nb.data.files.reading import Reading, Table, opening
@@ -62,7 +62,7 @@ def _entries(paths: list[Path], settings: Settings, reading: Reading) -> list[Ta
             raise UserError(f"{tasks[name]} has no rows.")
         tables += [table._replace(task=name) for table in own]
     if others := [name for name in tasks if name not in (settings.task_order or tasks)]:
-        reading.notes.append(f"Left out the tasks {some(others)}: not in task_order.")
+        reading.notes.append(f"Left out the tasks {listed(others)}: not in task_order.")
     return tables
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from jlt_nb.data.files import limits, plain_text, workbooks
-from jlt_nb.data.files.reading import Line, Reading, Recognizer, Table, opening, parsed, text_of
+from jlt_nb.data.files.reading import Line, Reading, Recognizer, Table, opening, parse_json, text_of
 from jlt_nb.errors import UserError
 
 MAX_CELL_CHARACTERS = 100_000
@@ -31,7 +31,7 @@ def read_tables(path: Path, reading: Reading, prefix: str = "") -> list[Table]:
         raise UserError(f"Cannot read {name}. Save it as one of: {', '.join(SUFFIXES)}.")
     with opening(path):
         if suffix == ".parquet":
-            return [from_arrow(limits.parquet(path), name)]
+            return [from_arrow(limits.read_parquet(path), name)]
         if suffix == ".xlsx":
             return _workbook(path, name, reading)
     text = text_of(path, reading, name)
@@ -191,7 +191,9 @@ def _json(text: str, name: str, notes: list[str]) -> list[Table]:
         if not str(error).startswith("Extra data"):
             raise UserError(f"{name} is not valid JSON: {error}") from None
         lines = ((n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip())
-        records = [(n, parsed(row, f"{name}, line {n},", parse_float=Fraction)) for n, row in lines]
+        records = [
+            (n, parse_json(row, f"{name}, line {n},", parse_float=Fraction)) for n, row in lines
+        ]
         return [_records(records, name, "line")]
     if not isinstance(value, dict):
         return [_records(list(enumerate(value if isinstance(value, list) else [value], 1)), name)]

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from jlt_nb.data.corpus import Corpus, Texts
-from jlt_nb.data.files.reading import content, parsed
+from jlt_nb.data.files.reading import parse_json, read_bytes
 from jlt_nb.data.relations import has_markers
 from jlt_nb.errors import UserError
 
@@ -13,7 +13,7 @@ FIELDS = ("input", "target", "label_idx_cil", "label_idx_til")
 
 
 def read(folder: Path) -> Corpus:
-    data, config = (parsed(content(folder / name), folder / name) for name in (DATA, CONFIG))
+    data, config = (parse_json(read_bytes(folder / name), folder / name) for name in (DATA, CONFIG))
     try:
         return _corpus(data, config, folder.resolve().name)
     except UserError as error:
