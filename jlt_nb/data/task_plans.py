@@ -93,6 +93,8 @@ def _tasks_from_classes(corpus: Corpus, settings: Settings) -> list[TaskPlan]:
     names = _class_names(corpus, settings.class_order)
     sizes = _task_sizes(corpus, settings, len(names))
     if isinstance(settings.class_order, int):
+        # Cut first and then shuffle, so that every seed orders the same classes.
+        names = names[: sum(sizes)]
         names = random.Random(settings.class_order).sample(names, len(names))
     boundaries = itertools.accumulate(sizes, initial=0)
     return [TaskPlan("", names[start:end], corpus) for start, end in itertools.pairwise(boundaries)]
