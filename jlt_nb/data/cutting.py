@@ -37,7 +37,7 @@ def cut(corpus: Corpus, settings: Settings) -> Stream:
     whole = _size_before_cutting(corpus, settings.shares_labels)
     departures = [
         *corpus.departures,
-        *_class_departures(corpus, plans, classes, whole[0]),
+        *_class_departures(corpus, plans, classes, whole[0], settings),
         *_row_departures(tasks, texts, settings),
     ]
     return Stream(
@@ -139,7 +139,11 @@ def _size_before_cutting(corpus: Corpus, shares_labels: bool) -> tuple[int, int,
 
 
 def _class_departures(
-    corpus: Corpus, plans: list[TaskPlan], classes: list[str], whole_class_count: int
+    corpus: Corpus,
+    plans: list[TaskPlan],
+    classes: list[str],
+    whole_class_count: int,
+    settings: Settings,
 ) -> list[str]:
     """How the stream's tasks and classes differ from the corpus's standard ones."""
     departures = []
@@ -149,16 +153,20 @@ def _class_departures(
         departures.append(f"{len(classes)} of {whole_class_count} classes")
     if corpus.classes_per_task:
         sizes = [len(plan.labels) for plan in plans]
-        departures += _size_departures(sizes, corpus.classes_per_task)
+        departures += _size_departures(sizes, corpus.classes_per_task, settings.first_task)
     if not corpus.tasks and classes != list(corpus.classes)[: len(classes)]:
         departures.append("classes not in the standard order")
     return departures
 
 
-def _size_departures(sizes: list[int], usual_size: int) -> list[str]:
+def _size_departures(sizes: list[int], usual_size: int, first_task: int | None) -> list[str]:
     """How the tasks' sizes differ from a benchmark's. A smaller last task is no departure."""
     departures = []
-    largest = max(sizes)
+    if first_task and first_task != usual_size:
+        departures.append(f"{first_task} classes in the first task")
+    if first_task:
+        sizes = sizes[1:]
+    largest = max(sizes, default=usual_size)
     if largest != usual_size:
         departures.append(f"{largest} classes a task, not {usual_size}")
     elif any(size < largest for size in sizes[:-1]):

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from jlt_nb.config.settings import Settings
 from jlt_nb.data.corpus import Corpus, listed, of_task
+from jlt_nb.data.task_sizes import task_sizes
 from jlt_nb.errors import UserError, unknown
 
-DEFAULT_TASKS = 5  # for data that has no usual number of classes a task
 MAX_CLASSES_SUGGESTED = 200  # in the class_order that an error message offers
 
 
@@ -76,6 +76,8 @@ def _named_tasks(corpus: Corpus, settings: Settings, notes: list[str]) -> list[T
 def _setting_that_divides_classes(settings: Settings) -> str | None:
     if settings.classes_per_task:
         return "classes_per_task"
+    if settings.first_task:
+        return "first_task"
     if isinstance(settings.class_order, int) or _lists_tasks(settings.class_order):
         return "this class_order"
     return None
@@ -91,7 +93,7 @@ def _tasks_from_classes(corpus: Corpus, settings: Settings) -> list[TaskPlan]:
         return _tasks_as_listed(corpus, settings)
 
     names = _class_names(corpus, settings.class_order)
-    sizes = _task_sizes(corpus, settings, len(names))
+    sizes = task_sizes(corpus, settings, len(names))
     if isinstance(settings.class_order, int):
         # Cut first and then shuffle, so that every seed orders the same classes.
         names = names[: sum(sizes)]
@@ -114,6 +116,8 @@ def _lists_tasks(class_order: Any) -> bool:
 
 def _tasks_as_listed(corpus: Corpus, settings: Settings) -> list[TaskPlan]:
     class_lists: Any = settings.class_order
+    if settings.first_task:
+        raise UserError("Each list in class_order is a task, so first_task does not apply.")
     if settings.classes_per_task or not all(class_lists):
         raise UserError(
             "Each list in class_order is a task, so none may be empty, "
@@ -144,42 +148,6 @@ def _check_selection(requested: Sequence[str], known: list[str], kind: str) -> N
             raise unknown(f"{kind} in {kind}_order", name, known)
     if not requested or len(set(requested)) < len(requested):
         raise UserError(f"{kind}_order must name at least one {kind}, and no {kind} twice.")
-
-
-def _task_sizes(corpus: Corpus, settings: Settings, class_count: int) -> list[int]:
-    """How many classes each task has. With few `tasks`, some classes may be left over."""
-    classes_per_task = settings.classes_per_task or corpus.classes_per_task
-    if classes_per_task:
-        sizes = _fixed_sizes(class_count, classes_per_task)
-    elif corpus.task_sizes and sum(corpus.task_sizes) == class_count:
-        sizes = corpus.task_sizes
-    else:
-        sizes = _even_sizes(class_count, settings.tasks, DEFAULT_TASKS)
-    if settings.tasks and settings.tasks > len(sizes):
-        message = f"{settings.tasks} tasks were asked for, but {class_count} classes make only "
-        message += str(len(sizes))
-        if classes_per_task:
-            message += f" at {classes_per_task} classes a task"
-        raise UserError(f"{message}.")
-    return sizes[: settings.tasks]
-
-
-def _fixed_sizes(class_count: int, classes_per_task: int) -> list[int]:
-    """Tasks of the given size. The last may be smaller."""
-    starts = range(0, class_count, classes_per_task)
-    return [min(classes_per_task, class_count - start) for start in starts]
-
-
-def _even_sizes(class_count: int, task_count: int | None, default_count: int) -> list[int]:
-    """Divide classes as evenly as possible, with the larger tasks first.
-
-    With no `task_count`, make `default_count` tasks, or fewer so that each has two classes.
-    """
-    if task_count is None:
-        task_count = max(min(default_count, class_count // 2), 1)
-    task_count = min(task_count, class_count)
-    size, larger_tasks = divmod(class_count, task_count)
-    return [size + 1] * larger_tasks + [size] * (task_count - larger_tasks)
 
 
 def _check_shared_labels(plans: list[TaskPlan], scenario: str, notes: list[str]) -> None:

@@ -228,3 +228,10 @@ def test_a_stream_folder_keeps_its_tasks_in_numeric_order(tmp_path):
 def test_a_faulty_stream_folder_is_refused(tmp_path, fault, message):
     with pytest.raises(UserError, match=message):
         load_stream(zheng(tmp_path, **fault))
+
+
+def test_a_stream_folder_takes_a_first_task_only_when_it_is_cut_again(tmp_path):
+    with pytest.raises(UserError, match="already cut into tasks.*classes_per_task"):
+        load_stream(zheng(tmp_path), first_task=5)
+    stream = load_stream(tmp_path, first_task=5, classes_per_task=3)
+    assert [len(task.classes) for task in stream.tasks] == [5, 3, 3]
