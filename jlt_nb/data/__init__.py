@@ -8,7 +8,7 @@ from jlt_nb.config.settings import IN_MEMORY, Settings
 from jlt_nb.data.benchmarks import fewrel_tacred, intents, topic3
 from jlt_nb.data.corpus import Corpus
 from jlt_nb.data.cutting import cut
-from jlt_nb.data.files import sources
+from jlt_nb.data.files.sources import read_corpus
 from jlt_nb.data.stream import Stream
 from jlt_nb.errors import UserError
 
@@ -21,14 +21,23 @@ READERS = {
     "tacred": fewrel_tacred.tacred,
     "topic3": topic3.topic3,
 }
+OWN_DATA_SETTINGS = (
+    "text_column",
+    "label_column",
+    "split_column",
+    "task_column",
+    "combined_labels",
+    "encoding",
+    "header",
+)
 
 
 def load_stream(dataset: Any = "demo", **settings: Any) -> Stream:
-    """The tasks that a run would learn. No model is loaded.
+    """Read the tasks that a run would learn. No model is loaded.
 
     Args:
         dataset: A benchmark's name, a path, a Hub dataset, a DataFrame or a `datasets` object.
-        **settings: Those that shape the stream, such as `tasks` or `label_column`.
+        **settings: The settings that shape the stream, such as `tasks` or `label_column`.
 
     Returns:
         The stream. Showing it gives each task's classes and counts, and how it was read.
@@ -39,6 +48,7 @@ def load_stream(dataset: Any = "demo", **settings: Any) -> Stream:
 
 
 def stream_for(settings: Settings, table: Any = None) -> Stream:
+    """The stream of a run with these settings. `table` is its data, if that is in memory."""
     try:
         return cut(_corpus(settings, table), settings)
     except MemoryError:
@@ -50,10 +60,10 @@ def _corpus(settings: Settings, table: Any) -> Corpus:
     if settings.sources is not None and name not in ("fewrel", "topic3"):
         raise UserError(f"`sources` applies to fewrel and topic3, not to {name}.")
     if name not in READERS:
-        return sources.read(settings, table)
-    for key in ("text_column", "label_column", "split_column", "task_column", "encoding", "header"):
-        if getattr(settings, key) != Settings.model_fields[key].default:
-            raise UserError(f"{key} applies to your own data, not to {name}.")
+        return read_corpus(settings, table)
+    for setting in OWN_DATA_SETTINGS:
+        if getattr(settings, setting) != Settings.model_fields[setting].default:
+            raise UserError(f"{setting} applies to your own data, not to {name}.")
     try:
         return READERS[name](settings)
     except UserError:

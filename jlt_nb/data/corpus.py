@@ -32,6 +32,7 @@ class Corpus:
     # If the data names its tasks, each has a corpus here, and the splits above are empty.
     tasks: dict[str, "Corpus"] = field(default_factory=dict)
     columns: dict[str, list[str]] = field(default_factory=dict)  # the columns used, by role
+    pair_columns: tuple[str, ...] = ()  # the two text columns, if the texts are pairs
 
 
 def by_class(rows: Iterable[Sequence[str]]) -> Texts:

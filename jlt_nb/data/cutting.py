@@ -51,6 +51,7 @@ def cut(corpus: Corpus, settings: Settings) -> Stream:
         whole=whole,
         notes=tuple(dict.fromkeys(notes)),
         columns=tuple((role, tuple(names)) for role, names in corpus.columns.items()),
+        pair_columns=corpus.pair_columns,
     )
 
 

@@ -13,6 +13,7 @@ from functools import cached_property
 from html import escape
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
+from jlt_nb.data import pairs
 from jlt_nb.errors import UserError
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ CHARACTERS_SHOWN = 100  # of each example
 
 
 class Example(NamedTuple):
-    text: str
+    text: str  # for a pair of texts, `pairs.joined` of the two
     label: int  # index into Stream.classes
 
 
@@ -51,7 +52,8 @@ class _Withheld(tuple):
 
 def normalized(text: str) -> str:
     """The form in which texts are compared, so that case and spacing make no difference."""
-    return " ".join(text.casefold().split())
+    parts = [" ".join(part.casefold().split()) for part in pairs.parts(text)]
+    return pairs.SEPARATOR.join(parts)
 
 
 @dataclass(frozen=True, repr=False)
@@ -66,6 +68,14 @@ class Stream:
     whole: tuple[int, ...] = ()  # the dataset's classes, training rows and test rows before any cut
     notes: tuple[str, ...] = ()  # on how the files were read, and what was left out
     columns: tuple[tuple[str, tuple[str, ...]], ...] = ()  # each role, with the columns used for it
+    pair_columns: tuple[str, ...] = ()  # for pairs of texts, their columns as the user named them
+
+    def readable(self, text: str) -> str:
+        """An example's text as it is shown to people. Each text of a pair follows its column."""
+        if not self.pair_columns:
+            return text
+        named_parts = zip(self.pair_columns, pairs.parts(text), strict=True)
+        return " | ".join(f"{column}: {part}" for column, part in named_parts)
 
     def without_test(self) -> "Stream":
         """The stream as a method may see it: reading a test row raises an error."""
@@ -108,9 +118,10 @@ class Stream:
                 labels_by_text[normalized(row.text)].add(self.classes[row.label])
         conflicts = [text for text, labels in labels_by_text.items() if len(labels) > 1]
         return {
-            "in_train_and_test": sorted(train_texts & test_texts),
+            "in_train_and_test": [self.readable(text) for text in sorted(train_texts & test_texts)],
             "conflicting_labels": [
-                {"text": text, "labels": sorted(labels_by_text[text])} for text in sorted(conflicts)
+                {"text": self.readable(text), "labels": sorted(labels_by_text[text])}
+                for text in sorted(conflicts)
             ],
         }
 
@@ -119,7 +130,7 @@ class Stream:
         import pandas as pd
 
         rows = [
-            (task.index + 1, number, self.classes[row.label], row.text)
+            (task.index + 1, number, self.classes[row.label], self.readable(row.text))
             for task in self.tasks
             for number, row in enumerate(task.test)
         ]

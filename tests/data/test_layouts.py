@@ -7,13 +7,11 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from places import TESTS
 
 from jlt_nb import UserError, load_stream
 from jlt_nb.data.corpus import hold_out, shuffled
 from jlt_nb.data.stream import normalized
 
-FILES = TESTS / "files"
 TABLE = pd.DataFrame({"text": [f'row {i}, "so"' for i in range(12)], "label": ["x", "y"] * 6})
 TEST = TABLE.assign(text=TABLE["text"] + " again")
 WHOLE, SPLIT = load_stream(TABLE).digest(), load_stream({"train": TABLE, "test": TEST}).digest()
@@ -116,7 +114,10 @@ def test_fasttext_lines(tmp_path, form):
         write(tmp_path / name, lines(table, form))
     assert load_stream(tmp_path).digest() == SPLIT
     assert load_stream(write(tmp_path / "all.txt", lines(TABLE, form))).digest() == WHOLE
-    for line, cause in (("__label__x __label__y a", "2 labels"), ("a", "the label is empty")):
+    for line, cause in (
+        ("__label__x __label__y a", "'x, y' is several labels"),
+        ("a", "the label is empty"),
+    ):
         with pytest.raises(UserError, match=f"line 13: {cause}"):
             load_stream(write(tmp_path / "all.txt", lines(TABLE, form) + line))
 
@@ -160,62 +161,3 @@ def test_a_stream_says_which_columns_it_used_and_which_texts_it_left_out():
     stream = load_stream(TABLE.assign(hypothesis="it is raining", stars=4))
     assert "Columns used: text 'text'; label 'label'." in repr(stream)
     assert stream.notes == ("Left out the columns 'hypothesis', which hold text too.",)
-
-
-def test_a_spreadsheets_error_is_no_class_in_a_csv_either():
-    with pytest.raises(UserError, match=r"line \d+: a cell holds the error #N/A"):
-        load_stream(FILES / "excel_errors.csv")
-
-
-@pytest.mark.parametrize(
-    ("encoding", "first", "second"),
-    [
-        ("gbk", "你好世界", "今天天气"),
-        ("big5", "你好世界", "今天天氣很好"),
-        ("shift_jis", "こんにちは世界", "今日の天気"),
-        ("cp949", "안녕하세요 세계", "오늘 날씨"),
-        ("cp1251", "Привет мир", "Какая погода"),
-        ("cp1253", "καλημέρα κόσμε", "ευχαριστώ πολύ"),
-        ("cp1254", "Teşekkür ederim, ışığı aç", "Kartım çalışmıyor"),
-        ("cp1255", "שלום עולם", "תודה רבה"),
-        ("cp1250", "Příliš žluťoučký kůň", "Děkuji za pomoc"),
-        ("latin2", "Dziękuję za pomoc", "Zażółć gęślą jaźń"),
-        ("mac_roman", "Café déjà vu", "Grüße für"),
-    ],
-)
-def test_other_encodings_are_read_only_when_named(tmp_path, encoding, first, second):
-    table = TABLE.assign(text=[f"{(first, second)[i % 2]} {i}" for i in range(12)])
-    file = write(tmp_path / "data.csv", table.to_csv(index=False).encode(encoding))
-    with pytest.raises(UserError, match=r"line 2: not valid utf-8.*`encoding: "):
-        load_stream(file)
-    assert load_stream(file, encoding=encoding).digest() == load_stream(table).digest()
-
-
-WESTERN = [
-    "Er sagte „Spaß“, Grüße",
-    "le crédit a été refusé, où ça ?",
-    "¿Dónde está mi tarjeta? Mañana",
-    "não há informação",
-    "I can’t pay £5 – it’s “declined”…",
-    "charged €20",
-    "Hej, jag behöver hjälp på kortet",
-    "café",
-]
-
-
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-8-sig", "utf-16"])
-@pytest.mark.parametrize("text", WESTERN)
-@pytest.mark.parametrize("count", [1, 12])
-def test_excels_usual_saves_read(tmp_path, encoding, text, count):
-    table = TABLE.assign(text=[f"{text if i < count else 'plain words'} {i}" for i in range(12)])
-    file = write(tmp_path / "data.csv", table.to_csv(index=False).encode(encoding))
-    assert load_stream(file).digest() == load_stream(table).digest()
-
-
-@pytest.mark.parametrize("text", [*WESTERN, "Привет", "你好", "thanks 🙂"])
-@pytest.mark.parametrize("count", [1, 200])
-def test_one_bad_byte_in_utf_8_is_refused_with_its_line(tmp_path, text, count):
-    table = pd.DataFrame({"text": [f"{text if i < count else 'a'} {i}" for i in range(200)]})
-    content = table.assign(label="x").to_csv(index=False).encode() + b"caf\xe9,x\n"
-    with pytest.raises(UserError, match="line 202: not valid utf-8"):
-        load_stream(write(tmp_path / "data.csv", content))

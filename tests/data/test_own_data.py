@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jlt_nb import UserError, load_stream
-from jlt_nb.data.files import columns, limits
+from jlt_nb.data.files import grouping, limits
 
 LABELS = ["NA", "None", "null", "01", "1"]
 TABLE = pd.DataFrame(
-    {"text": [f'café {i}, "so"; it\ngoes' for i in range(25)], "label": LABELS * 5}
+    {"text": [f'the café on my way {i}, "so"; it\ngoes' for i in range(25)], "label": LABELS * 5}
 )
 CSV = TABLE.to_csv(index=False)
 SAVED = {
@@ -129,7 +129,7 @@ def test_tasks_are_disjoint_and_no_row_is_lost(count, order, data):
         ('text,label\n"a\nb",x\nc,\n', "line 4: the label is empty"),
         ("text,label\n,x\n", "line 2: the text is empty"),
         ("text,label\na,b,x\n", "line 2: more cells"),
-        ('text,label\na,x\n"b,x\nc,x\n', "line 3.*quote left open"),
+        ('text,label\na,x\n"b,x\nc,x\n', "line 3.*quote is left open"),
         ("text,label\na,x\ntext,label\n", "line 3: the header is repeated"),
         ("text,label,split\na,x,train\nb,y,test\n", "no training rows: 'y'"),
         ("text,label,split\na,x,later\n", "the split 'later'"),
@@ -165,7 +165,7 @@ def test_limits_and_impossible_cuts_are_refused(tmp_path, monkeypatch):
         load_stream("data/absent.csv")
     with pytest.raises(UserError, match="Cannot load nobody/nothing from the Hub"):
         load_stream("nobody/nothing")
-    monkeypatch.setattr(columns, "MAX_CLASSES", 3)
+    monkeypatch.setattr(grouping, "MAX_CLASSES", 3)
     with pytest.raises(UserError, match="row 4: over 3 classes"):
         load_stream(TABLE)
     monkeypatch.setitem(limits.LIMITS, "bytes", 10)

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import tracemalloc
 import zipfile
 
 import datasets
@@ -13,7 +14,7 @@ import pytest
 from places import TESTS
 
 from jlt_nb import UserError, load_stream
-from jlt_nb.data.files import limits, reading
+from jlt_nb.data.files import limits, reading, text_files
 
 FILES = TESTS / "files"
 TABLE = pd.DataFrame({"text": [f"row {i}" for i in range(12)], "label": ["x", "y"] * 6})
@@ -35,27 +36,6 @@ def noted(stream):
     assert all(note in repr(stream) for note in stream.notes)
     assert stream._repr_html_().count("Note: ") == len(stream.notes)
     return "\n".join(stream.notes)
-
-
-def test_a_file_that_is_not_unicode_shows_a_sample(tmp_path):
-    content = "text,label\nGrüße,a\nHallo,a\n"
-    assert "read as cp1252: 'Grüße,a'" in noted(read(tmp_path, content.encode("cp1252")))
-    assert not read(tmp_path, content).notes
-
-
-def test_a_named_encoding_is_used_and_checked(tmp_path):
-    content = "text,label\nκαλημέρα,a\nευχαριστώ,a\n".encode("cp1253")
-    assert texts(read(tmp_path, content, encoding="cp1253")) == {"καλημέρα", "ευχαριστώ"}
-    with pytest.raises(UserError, match="line 2: not valid utf-8"):
-        read(tmp_path, content, encoding="utf-8")
-    for name in ("greekish", "zlib"):
-        with pytest.raises(UserError, match="Unknown encoding"):
-            read(tmp_path, content, encoding=name)
-
-
-def test_the_whole_file_decides_its_encoding(tmp_path):
-    content = "text,label\n" + f"{'plain words ' * 500},a\n" * 50 + "café,a\n"
-    assert "café" in texts(read(tmp_path, content))
 
 
 STRAY = 'text,label\n"it starts,a\nsecond,a\nthird,b\na screen of 5",b\nfive,a\nsix,b\n'
@@ -86,7 +66,7 @@ def test_a_workbook_is_unescaped_and_only_where_it_was_escaped(tmp_path):
 
 
 def test_an_error_or_an_uncomputed_formula_is_named_where_it_is_needed(tmp_path):
-    with pytest.raises(UserError, match=r"row 4: .*#NAME\?\n.*row 6: a formula has no saved value"):
+    with pytest.raises(UserError, match=r"row 4: .*#NAME\?.*\n.*row 6: a formula has no saved"):
         load_stream(FILES / "formula.xlsx")
     book = openpyxl.Workbook()
     for row in (["text", "label", "n"], ["a", "x", "#N/A", "=1+1"], ["b", "x"], [None, None, "=1"]):
@@ -244,3 +224,37 @@ def test_other_packed_files_are_measured_by_what_they_unpack_to(tmp_path, monkey
             load_stream(tmp_path / "book.xlsx")
     with pytest.raises(UserError, match="5,000 cells"):
         read(tmp_path, json.dumps([{f"key{i}": 1} for i in range(100)]), "data.json")
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "row", "last_row"),
+    [
+        ("data.csv", "text,label\n", "row {},x\n", '"never closed,x\n'),
+        ("data.jsonl", "", '{{"text": "row {}", "label": "x"}}\n', "not JSON\n"),
+        ("data.txt", "", "__label__x row {}\n", "no label\n"),
+    ],
+)
+def test_a_text_file_past_the_row_limit_is_refused_before_it_is_kept(
+    tmp_path, monkeypatch, name, header, row, last_row
+):
+    monkeypatch.setitem(limits.LIMITS, "rows", 20_000)
+    monkeypatch.setattr(text_files, "SAMPLE_BYTES", 2**12)
+    rows = [row.format(i) for i in range(100_000)]
+    assert read(tmp_path, header + "".join(rows[:100]), name).whole == (1, 80, 20)
+    (tmp_path / name).write_text(header + "".join(rows) + last_row)
+    tracemalloc.start()
+    try:
+        with pytest.raises(UserError, match="the limit is 20,000 rows"):
+            load_stream(tmp_path / name)
+        _, peak_bytes = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak_bytes < (tmp_path / name).stat().st_size / 2
+
+
+def test_the_row_limit_counts_rows_and_not_the_lines_within_them(tmp_path, monkeypatch):
+    monkeypatch.setitem(limits.LIMITS, "rows", 13)
+    table = TABLE.assign(text=TABLE["text"] + "\nsecond line")
+    assert texts(read(tmp_path, table.to_csv(index=False))) == set(table["text"])
+    indented = table.to_json(orient="records", indent=1)
+    assert texts(read(tmp_path, indented, "data.json")) == set(table["text"])

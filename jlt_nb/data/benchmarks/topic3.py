@@ -12,7 +12,7 @@ import yaml
 from jlt_nb.config.settings import Settings
 from jlt_nb.data.benchmarks.downloads import bundled, pinned, supplied
 from jlt_nb.data.corpus import Corpus, Texts, by_class, count_rows, shuffled
-from jlt_nb.data.files.limits import read_parquet
+from jlt_nb.data.files.arrow import read_parquet
 from jlt_nb.data.files.reading import read_bytes
 from jlt_nb.data.files.sources import from_hub
 from jlt_nb.errors import UserError, unknown

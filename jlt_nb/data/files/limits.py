@@ -1,8 +1,8 @@
-"""How much a file may hold, checked before a small packed file can fill the memory."""
+"""How much a file may hold. A file is measured first, so that a large one cannot fill memory."""
 
 import gzip
+from collections.abc import Iterable, Sized
 from pathlib import Path
-from typing import Any
 
 from jlt_nb.errors import UserError
 
@@ -10,6 +10,7 @@ LIMITS = {"bytes": 2 * 2**30, "gzip_bytes": 2**30, "rows": 10_000_000, "cells": 
 
 
 def check(name: str, **sizes: int) -> None:
+    """Raise if any size is past its limit. Each keyword is a key of `LIMITS`."""
     for unit, size in sizes.items():
         if size > LIMITS[unit]:
             raise UserError(
@@ -18,34 +19,23 @@ def check(name: str, **sizes: int) -> None:
             )
 
 
-def gunzipped(path: Path) -> bytes:
+def check_lines(name: str, lines: Iterable[str]) -> None:
+    """Count a file that has one row a line, keeping none. Raise at the first row past the limit."""
+    rows = (line for line in lines if line.strip())
+    for row_count, _ in enumerate(rows, start=1):
+        check(name, rows=row_count)
+
+
+def check_rows(name: str, rows: Iterable[Sized]) -> None:
+    """Count rows and their cells, keeping none. Raise at the first row past a limit."""
+    cell_count = 0
+    for row_count, row in enumerate(rows, start=1):
+        cell_count += len(row)
+        check(name, rows=row_count, cells=cell_count)
+
+
+def read_gzip(path: Path) -> bytes:
     with gzip.open(path) as file:
-        while file.read(2**16):  # measured first, and none of it kept
+        while file.read(2**16):  # only to measure it
             check(path.name, gzip_bytes=file.tell())
     return gzip.decompress(path.read_bytes())
-
-
-def read_parquet(path: Path) -> Any:
-    """An Arrow table. Nested columns, which hold no text or label, are left as empty lists."""
-    import pyarrow as pa
-    from pyarrow.parquet import ParquetFile
-
-    with ParquetFile(path) as file:
-        schema = file.schema_arrow
-        flat = [field.name for field in schema if not pa.types.is_nested(field.type)]
-        groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
-        rows, stated = sum(g.num_rows for g in groups), [g.total_byte_size for g in groups]
-        check(path.name, bytes=sum(stated), rows=rows, cells=rows * len(schema))
-        # The stated size counts a repeated value once, so rows are unpacked a few at a time and
-        # measured. No row is larger than its group's stated size.
-        size, at_a_time = 0, max(2**27 // max([*stated, 2**12]), 8)
-        for batch in file.iter_batches(at_a_time, columns=flat, use_threads=False):
-            for column in batch.columns:
-                coded = pa.types.is_dictionary(column.type)
-                size += (column.dictionary_decode() if coded else column).nbytes
-            check(path.name, bytes=size)
-        table = file.read(flat)
-    for field in schema:
-        if field.name not in flat:
-            table = table.append_column(field.name, pa.repeat(pa.scalar([]), rows))
-    return table

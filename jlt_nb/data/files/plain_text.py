@@ -1,45 +1,59 @@
-"""Layouts without columns: labelled lines, two files line for line, and a file for each text."""
+"""Layouts without columns: labelled lines, texts beside their labels, and a file for each text."""
 
 import re
 from pathlib import Path
 
-from jlt_nb.data.files.reading import Line, Reading, Table, text_of
+from jlt_nb.data.files import limits
+from jlt_nb.data.files.reading import Reading
+from jlt_nb.data.files.table import NumberedRow, Table
+from jlt_nb.data.files.text_files import TextFile
 from jlt_nb.errors import UserError
 
 COLUMNS = ["text", "label"]
-FASTTEXT = re.compile(r"(?<!\S)__label__([^\s,]+)(?:\s*,)?")
-TREC = re.compile(r"^(\w+:\w+)\s")
+FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__([^\s,]+)(?:\s*,)?")
+TREC_LABEL = re.compile(r"^(\w+:\w+)\s")
 
 
-def labelled_lines(text: str, name: str, label: re.Pattern) -> Table:
-    rows: list[Line] = []
-    for number, line in enumerate(text.split("\n"), 1):
-        labels = label.findall(line)
-        if len(labels) > 1:
-            raise UserError(f"{name}, line {number}: {len(labels)} labels. A text has one class.")
-        rows.append((number, (label.sub("", line), "".join(labels))))
-    return Table(name, COLUMNS, rows, unit="line")
+def read_labelled_lines(file: TextFile, label_pattern: re.Pattern) -> Table:
+    """Each line is a text with its label in it. The label cell lists all labels that it has."""
+    limits.check_lines(file.name, file.lines())
+    rows: list[NumberedRow] = []
+    for number, line in enumerate(file.lines(), start=1):
+        if line.strip():
+            rows.append((number, (label_pattern.sub("", line), label_pattern.findall(line))))
+    return Table(file.name, COLUMNS, rows, unit="line")
 
 
-def line_for_line(texts: Path, labels: Path, reading: Reading, prefix: str) -> Table:
-    columns = [
-        text_of(f, reading, prefix + f.name).rstrip("\n").split("\n") for f in (texts, labels)
-    ]
-    if len(columns[0]) != len(columns[1]):
+def read_line_for_line(text_path: Path, label_path: Path, reading: Reading, prefix: str) -> Table:
+    """Two files, in which each line's label is on the same line of the other."""
+    texts = _lines(text_path, reading, prefix)
+    labels = _lines(label_path, reading, prefix)
+    if len(texts) != len(labels):
         raise UserError(
-            f"{texts.parent}: {texts.name} has {len(columns[0]):,} lines, "
-            f"and {labels.name} {len(columns[1]):,}."
+            f"{text_path.parent}: {text_path.name} has {len(texts):,} lines, "
+            f"and {label_path.name} {len(labels):,}."
         )
-    rows = enumerate(zip(*columns, strict=True), 1)
-    return Table(prefix + texts.name, COLUMNS, list(rows), unit="line")
+    rows = enumerate(zip(texts, labels, strict=True), start=1)
+    return Table(prefix + text_path.name, COLUMNS, list(rows), unit="line")
 
 
-def documents(files: list[Path], reading: Reading, prefix: str) -> list[Table]:
-    """Each file is a text, and its folder's name is its class."""
-    tables, own = [], reading._replace(notes=[])
-    for file in files:
-        name = f"{prefix}{file.parent.name}/{file.name}"
-        row = text_of(file, own, name), file.parent.name
-        tables.append(Table(name, COLUMNS, [(1, row)], unit=""))
-    reading.notes.extend(own.notes[:1])
+def _lines(path: Path, reading: Reading, prefix: str) -> list[str]:
+    file = TextFile(path, prefix + path.name, reading.encoding)
+    limits.check_lines(file.name, file.lines())
+    reading.notes.extend(file.encoding_notes())
+    return file.text().rstrip("\n").split("\n")
+
+
+def read_documents(paths: list[Path], reading: Reading, prefix: str) -> list[Table]:
+    """Each file is one text, and the name of its folder is its class."""
+    tables = []
+    notes_by_encoding: dict[str, list[str]] = {}  # one example of each encoding is enough
+    for path in paths:
+        label = path.parent.name
+        file = TextFile(path, f"{prefix}{label}/{path.name}", reading.encoding)
+        tables.append(Table(file.name, COLUMNS, [(1, (file.text(), label))], unit=""))
+        if not notes_by_encoding.get(file.encoding):
+            notes_by_encoding[file.encoding] = file.encoding_notes()
+    for notes in notes_by_encoding.values():
+        reading.notes.extend(notes)
     return tables

@@ -1,68 +1,107 @@
-"""The cells of an Excel workbook."""
+"""Excel workbooks."""
 
 import re
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from jlt_nb.data.files import limits
+from jlt_nb.data.files.headers import HEADER_WITHIN_ROWS, header_score, table_from_rows
+from jlt_nb.data.files.reading import Reading
+from jlt_nb.data.files.sheet_errors import mark_error
+from jlt_nb.data.files.table import ErrorCell, NumberedRow, Table, has_content
 
-# Writers escape only control characters, and the underscore. openpyxl has already unescaped that
-# in shared strings, so its own `unescape` would spoil a text such as `photo_x1024_`.
-ESCAPED = re.compile("_x(00[01][0-9A-Fa-f]|005[Ff])_")
+# Writers escape only control characters and the underscore. openpyxl has already unescaped the
+# underscore in shared strings, so its `unescape` would spoil a text such as `photo_x1024_`.
+ESCAPED_CHARACTER = re.compile("_x(00[01][0-9A-Fa-f]|005[Ff])_")
 
-ERRORS = {"#N/A", "#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
-
-
-class Lost(str):
-    """A cell that holds an error such as #NAME?, or a formula with no saved value (empty)."""
-
-
-def marking_errors(cell: str) -> str:
-    """A sheet saved as text has only its errors' names."""
-    return Lost(cell) if cell in ERRORS else cell
+Sheets = dict[str, list[NumberedRow]]  # by title
 
 
-def sheets(path: Path) -> dict[str, list[tuple[int, list[Any]]]]:
-    """Each sheet's rows, with their numbers."""
+def read_workbook(path: Path, name: str, reading: Reading) -> list[Table]:
+    """A table for each sheet of data. If there are several, their titles name their splits."""
+    sheets = _sheet_values(path)
+    titles = [title for title, rows in sheets.items() if _holds_data(rows, reading)]
+    if not titles:
+        titles = list(sheets)[:1]  # so that the error lists the first sheet's columns
+    for title, rows in sheets.items():
+        row_count = sum(any(map(has_content, row)) for _, row in rows)
+        if title not in titles and row_count:
+            reading.notes.append(
+                f"{name}: left out the sheet {title!r} ({row_count:,} rows), "
+                "which has no header that names a text or a label."
+            )
+    tables = []
+    for title in titles:
+        table = table_from_rows(f"{name} [{title}]", sheets[title], reading, "row")
+        if len(titles) > 1:
+            table = table._replace(split=title)
+        tables.append(table)
+    return tables
+
+
+def _holds_data(rows: list[NumberedRow], reading: Reading) -> bool:
+    """Whether a sheet has a known header or, under `header: false`, a row of several cells."""
+    for _, row in rows[:HEADER_WITHIN_ROWS]:
+        score = header_score(row, reading.finder)
+        if score.has_several_cells and (score.roles_named or not reading.header):
+            return True
+    return False
+
+
+def _sheet_values(path: Path) -> Sheets:
+    """Every cell's value. For a formula, that is the result which the spreadsheet saved."""
     with zipfile.ZipFile(path) as archive:
         limits.check(path.name, bytes=sum(member.file_size for member in archive.infolist()))
-    saved = written = _cells(path, data_only=False)
-    if any(cell.data_type == "f" for rows in written.values() for _, row in rows for cell in row):
-        saved = _cells(path, data_only=True)
-    return {
-        title: [
-            (number, list(map(_value, row, other)))
-            for (number, row), (_, other) in zip(rows, saved[title], strict=True)
-        ]
-        for title, rows in written.items()
-    }
+    as_typed = _sheet_cells(path, data_only=False)
+    as_computed = as_typed
+    if any(cell.data_type == "f" for cell in _all_cells(as_typed)):
+        as_computed = _sheet_cells(path, data_only=True)
+    sheets: Sheets = {}
+    for title, typed_rows in as_typed.items():
+        sheets[title] = []
+        for (number, typed), (_, computed) in zip(typed_rows, as_computed[title], strict=True):
+            sheets[title].append((number, list(map(_value, typed, computed))))
+    return sheets
 
 
-def _cells(path: Path, *, data_only: bool) -> dict[str, list[tuple[int, Any]]]:
+def _sheet_cells(path: Path, *, data_only: bool) -> Sheets:
+    """openpyxl's cells. With `data_only` a formula gives its saved result, and not its source."""
     import openpyxl
 
-    found: dict[str, list[tuple[int, Any]]] = {}
-    cells = 0  # gaps count too: one cell in the last column makes a row of 16,384
+    sheets: Sheets = {}
+    cell_count = 0  # gaps count too: one cell in the last column makes a row of 16,384
     with path.open("rb") as file:
         for sheet in openpyxl.load_workbook(file, read_only=True, data_only=data_only):
             sheet.reset_dimensions()  # the stated ones may be wrong
-            found[sheet.title] = []
-            for number, row in enumerate(sheet.iter_rows(), 1):
-                if row or number > limits.LIMITS["rows"]:
-                    limits.check(path.name, rows=number, cells=(cells := cells + len(row)))
-                    found[sheet.title].append((number, row))
-    # A workbook stores a repeated text once.
-    values = (cell.value for rows in found.values() for _, row in rows for cell in row)
-    limits.check(path.name, bytes=sum(len(value) for value in values if isinstance(value, str)))
-    return found
+            sheets[sheet.title] = []
+            for number, row in enumerate(sheet.iter_rows(), start=1):
+                cell_count += len(row)
+                limits.check(path.name, rows=number, cells=cell_count)
+                if row:
+                    sheets[sheet.title].append((number, row))
+    # A workbook stores a repeated text once, so its texts may be far larger than the file.
+    texts = (cell.value for cell in _all_cells(sheets) if isinstance(cell.value, str))
+    limits.check(path.name, bytes=sum(map(len, texts)))
+    return sheets
 
 
-def _value(written: Any, saved: Any) -> Any:
-    # A formula whose result is an empty text has the type "str".
-    uncomputed = written.data_type == "f" and saved.value is None and saved.data_type != "str"
-    if uncomputed or saved.data_type == "e":
-        return Lost(saved.value or "")
-    if isinstance(saved.value, str):
-        return ESCAPED.sub(lambda match: chr(int(match[1], 16)), saved.value)
-    return saved.value
+def _all_cells(sheets: Sheets) -> Iterator[Any]:
+    for rows in sheets.values():
+        for _, row in rows:
+            yield from row
+
+
+def _value(typed: Any, computed: Any) -> Any:
+    """One cell's value, from the cell as it was typed and as it was computed."""
+    # The type is "f" for a formula, "e" for an error, and "str" for a formula that gives text.
+    has_result = computed.value is not None or computed.data_type == "str"
+    if typed.data_type == "f" and not has_result:
+        return ErrorCell("")
+    if computed.data_type == "e":
+        return ErrorCell(computed.value or "")
+    if isinstance(computed.value, str):
+        text = ESCAPED_CHARACTER.sub(lambda match: chr(int(match[1], 16)), computed.value)
+        return mark_error(text)
+    return computed.value
