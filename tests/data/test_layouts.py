@@ -107,7 +107,13 @@ def test_a_folder_for_each_class(tmp_path, suffix, stem):
 
 
 @pytest.mark.parametrize(
-    "form", ["__label__{label} {text}", "{text}\t__label__{label}", "__label__{label} , {text}"]
+    "form",
+    [
+        "__label__{label} {text}",
+        "{text}\t__label__{label}",
+        "__label__{label} , {text}",
+        "__label__{label} {text}\0",
+    ],
 )
 def test_fasttext_lines(tmp_path, form):
     for name, table in (("cooking.train", TABLE), ("cooking.test", TEST)):

@@ -20,7 +20,8 @@ def read_labelled_lines(file: TextFile, label_pattern: re.Pattern) -> Table:
     rows: list[NumberedRow] = []
     for number, line in enumerate(file.lines(), start=1):
         if line.strip():
-            rows.append((number, (label_pattern.sub("", line), label_pattern.findall(line))))
+            text = label_pattern.sub("", line).removesuffix("\n")
+            rows.append((number, (text, label_pattern.findall(line))))
     return Table(file.name, COLUMNS, rows, unit="line")
 
 
