@@ -1,4 +1,5 @@
-# Whole benchmarks at the paper's protocol, measured as the paper_* studies are.
+# The paper's 19 exhibits and its claims, from whole benchmarks at its protocol. MiniLM stands in
+# for its encoders, and small Pythias for its decoders.
 settings:
   dataset: banking77
   probe: published
@@ -6,27 +7,47 @@ settings:
   gmm_dims: null
   jlt: []
 grid:
-  - {backbone: pythia-70m-deduped, jlt: &all [per_task, current, seen, replay, anchored]}
+  # The paper's four encoder methods, in CIL and in TIL
+  - &encoder {backbone: minilm, method: [base, er, derpp, clser], dataset: [banking77, hwu64, clinc150]}
+  - {<<: *encoder, dataset: &two [banking77, hwu64], scenario: til}
   - {backbone: roberta-base, method: er}
-  - {backbone: minilm, jlt: *all}
-  - {backbone: minilm, method: [er, derpp, clser]}
-  - {backbone: pythia-70m-deduped, method: lamol_kd, jlt: *all}
-  - {backbone: pythia-70m-deduped, dataset: clinc150, jlt: *all}
-  - {backbone: minilm, method: &encoder [base, er, derpp, clser], dataset: [hwu64, clinc150]}
-  - {backbone: minilm, method: *encoder, dataset: &two [banking77, hwu64], scenario: til}
-  - {backbone: pythia-14m, dataset: *two, method: [base, l2kd, lamol_kd, pcll],
-     jlt: [per_task, per_task_label, per_task_untrained]}
-  - {backbone: pythia-14m, dataset: *two, method: [derpp, clser, lamol_g, lamol_t], jlt: [per_task]}
-  - {backbone: pythia-14m, dataset: *two, method: [joint, seq_star, klda_e], clustering: [spectral]}
-  # More seeds, and Joint, with the paper's main clustering alone.
-  - &more {backbone: minilm, method: [base, er, derpp, clser], seed: [1, 2], clustering: [spectral]}
-  - {<<: *more, method: joint, seed: [0, 1, 2]}
-  - {<<: *more, backbone: pythia-14m, method: [base, lamol_kd], seed: [1, 2], jlt: [per_task, per_task_untrained]}
-  - {<<: *more, backbone: pythia-70m-deduped, method: base, jlt: [per_task]}
-  - {<<: *more, backbone: pythia-70m-deduped, method: joint, seed: 0}
+  # Its eight decoder methods, and Table 2's references
+  - &decoder {backbone: pythia-14m, dataset: *two, method: [base, l2kd, lamol_kd, pcll],
+              jlt: [per_task, per_task_label, per_task_untrained]}
+  - {<<: *decoder, method: [derpp, clser, lamol_g, lamol_t], jlt: [per_task]}
+  - {<<: *decoder, method: [joint, seq_star, klda_e], jlt: [], clustering: [spectral]}
+  # Larger decoders. Pythia-410m needs a GPU.
+  - &larger {backbone: pythia-70m-deduped, dataset: [banking77, clinc150],
+             jlt: [per_task, current, seen, replay, anchored]}
+  - {<<: *larger, dataset: banking77, method: lamol_kd}
+  - {backbone: pythia-160m-deduped, seed: [0, 1], probe: false, clustering: [spectral], jlt: [per_task]}
+  - &largest {backbone: pythia-410m-deduped, clustering: [spectral, kmeans],
+              jlt: [per_task, per_task_label, post_hoc, per_task_untrained]}
+  - {<<: *largest, method: lamol_kd, jlt: [per_task, per_task_label, post_hoc]}
+  # More seeds, and Joint, with the paper's main clustering alone
+  - &seeds {backbone: minilm, method: [base, er, derpp, clser], seed: [1, 2], clustering: [spectral]}
+  - {<<: *seeds, method: joint, seed: [0, 1, 2]}
+  - {<<: *seeds, backbone: pythia-14m, method: [base, lamol_kd], jlt: [per_task, per_task_untrained]}
+  - {<<: *seeds, backbone: pythia-70m-deduped, method: base, jlt: [per_task]}
+  - {<<: *seeds, backbone: pythia-70m-deduped, method: joint, seed: 0}
 exhibits:
+  figure_01: {}
   figure_02: {}
   figure_03: {}
-  table_02: {backbones: [pythia-14m, pythia-70m-deduped]}
+  figure_04: {}
+  figure_05: {}
+  figure_06: {}
+  figure_07: {}
+  figure_08: {}
+  figure_09: {}
+  figure_10: {}
+  figure_11: {}
+  table_01: {}
+  table_02: {}
+  table_03: {}
   table_04: {}
-  claims: {beside: figures/cpu/claims.csv}
+  table_05: {}
+  table_06: {}
+  table_07: {}
+  table_08: {}
+  claims: {}

@@ -1,4 +1,5 @@
 # Base on all of Banking77, at five times the paper's learning rate. full.yaml has the paper's protocol.
+results: results/full
 settings:
   backbone: minilm
   dataset: banking77
