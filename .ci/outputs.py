@@ -7,13 +7,31 @@ from pathlib import Path
 import nbformat
 
 from jlt_nb.batch.kernels import Kernels
+from jlt_nb.errors import NothingToShow
 
-for path in map(Path, sys.argv[1:]):
+SHOWS_DATA = "shows-data"  # the tag of a cell that prints a dataset's texts, which we may not ship
+
+
+def code_cells(notebook):
+    return [cell for cell in notebook.cells if cell.cell_type == "code"]
+
+
+def store_outputs(path):
     with tempfile.TemporaryDirectory() as folder:
-        Kernels().execute(path, Path(folder, path.name), {}, {})
-        executed = nbformat.read(Path(folder, path.name), as_version=4)
+        copy = Path(folder, path.name)
+        try:
+            Kernels().execute(path, copy, {}, {})
+        except NothingToShow as error:
+            print(f"{path} stops early, and says why: {error}")
+        executed = nbformat.read(copy, as_version=4)
+
     notebook = nbformat.read(path, as_version=4)
-    for cell, done in zip(notebook.cells, executed.cells, strict=True):
-        if cell.cell_type == "code":
-            cell.outputs, cell.execution_count = done.outputs, done.execution_count
+    for cell, done in zip(code_cells(notebook), code_cells(executed), strict=True):
+        cell.execution_count = done.execution_count
+        cell.outputs = [] if SHOWS_DATA in cell.metadata.get("tags", ()) else done.outputs
     nbformat.write(notebook, path)
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:]:
+        store_outputs(Path(name))

@@ -1,6 +1,7 @@
 """Backward and forward transfer in pretrained language models, and Just LM-Head Tuning.
 
-`Run`, `Method` and `Predictor` load on first use, so that reading results never imports torch.
+`Run`, `Method` and `Predictor` load on first use, so that reading results never imports torch. So
+does `load_metrics`, which brings in the plotting libraries.
 """
 
 from importlib import import_module
@@ -15,6 +16,7 @@ from jlt_nb.transfer import average_accuracy, average_incremental_accuracy, bwt,
 if TYPE_CHECKING:
     from jlt_nb.methods.base import Method
     from jlt_nb.predictor import Predictor
+    from jlt_nb.report.tidy import load_metrics
     from jlt_nb.run.stepping import Run
 
 __all__ = [
@@ -28,19 +30,25 @@ __all__ = [
     "fwt",
     "gem_fwt",
     "load_layers",
+    "load_metrics",
     "load_predictions",
     "load_results",
     "load_stream",
     "load_study",
 ]
 
-_NEED_TORCH = {"Method": "methods.base", "Predictor": "predictor", "Run": "run.stepping"}
+_LOADED_ON_USE = {
+    "Method": "methods.base",
+    "Predictor": "predictor",
+    "Run": "run.stepping",
+    "load_metrics": "report.tidy",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _NEED_TORCH:
+    if name not in _LOADED_ON_USE:
         raise AttributeError(f"module 'jlt_nb' has no attribute {name!r}")
-    return getattr(import_module(f"jlt_nb.{_NEED_TORCH[name]}"), name)
+    return getattr(import_module(f"jlt_nb.{_LOADED_ON_USE[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -13,38 +13,46 @@
 # %% [markdown]
 # # Does the paper reproduce?
 #
-# Its main claim does: the head forgets, and the backbone hardly. The table under the parameters has
-# a verdict on each of its ten claims, and the rest of this notebook makes them.
+# The table under the parameters has a verdict on each of the paper's ten claims. The rest of this
+# notebook makes those verdicts, and shows the evidence for each.
 #
-# A claim becomes *checks*, each a quantity and the range that would support it. The ranges are our
-# reading of the paper's words: edit one to see whether a verdict rests on it. A *cell* is a
-# backbone on a dataset, under each method that the claim covers, averaged over seeds. A claim
-# *holds* in a cell if all its checks are in range there.
+# A claim has one or more *parts*, each a quantity and the range that would support it. The ranges
+# are our reading of the paper's words: edit one to see whether a verdict rests on it. A part is
+# checked in every *case* that the results have. A case is usually one arm on one backbone and
+# dataset, averaged over its seeds.
 #
-# From three cells on, a check also has a 95% interval. It is *supported* if that lies inside the
-# range, *contradicted* if it lies outside, and otherwise has *too little data*.
+# - A case holds or fails *narrowly* if it is within two standard errors of the range's edge. The
+#   error comes from how much seeds differ, wherever the study has several.
+# - A claim **does not hold** if some part fails in over a quarter of its cases, and not only
+#   narrowly.
+# - A claim **holds** if every part holds in at least three quarters of its cases, and not only
+#   narrowly. The exceptions are named.
+# - Otherwise we **cannot tell**. So a claim with a part that was not measured never holds.
 #
-# - *A_T* is the mean accuracy over all tasks after the last one.
-# - *Backward transfer (BWT)* is the change on a task between learning it and the end. *Forward
-#   transfer (FWT)* is the gain on a task from learning it.
-# - There are three *levels*: the *classifier* is the model's own head, the *probe* a new linear
-#   layer on its features, and the *backbone* a clustering of them.
+# The other terms are these.
+#
+# - *A_T* is the mean accuracy over all tasks, after the last one.
+# - *Backward transfer (BWT)* is the change on a task between learning it and the end, so forgetting
+#   is negative. *Forward transfer (FWT)* is the gain on a task from learning it.
+# - There are three *levels*. The *classifier* is the model's own head, the *probe* is a new linear
+#   layer on its features, and the *backbone* is scored by clustering those features.
 # - A clustering's *ACC* is its accuracy once clusters are matched to classes. Its *ARI* (adjusted
 #   Rand index) and *NMI* (normalized mutual information) need no matching. All three are 100 at
 #   best.
 # - In *class-incremental learning (CIL)* the model is not told which task a text is from. Nor is it
-#   in *domain-incremental learning (DIL)*, where tasks share their labels, and which the paper does
-#   not study.
+#   in *domain-incremental learning (DIL)*, where tasks share their labels.
 # - In *task-incremental learning (TIL)* the model is told which task a text is from.
 # - *Just LM-Head Tuning (JLT)* fits a new head to the trained backbone's features.
-# - An *arm* is a method, with any settings that set it apart. A *slice* is a part of a dataset.
+# - An *arm* is a method, with any settings that set it apart. *Base* is the method that does
+#   nothing against forgetting.
+# - An *encoder* is a model such as BERT, and a *decoder* is one that writes text, such as Pythia.
 
 # %% tags=["parameters"]
 study = "params/full.yaml"  # or None, for every run in `results`
-results = None  # a folder in place of the study's
-figures = None  # the same, for the exports
-overrides = {}  # as given to `jlt-nb run`
-export = "draft"  # or "final", which replaces the study's files
+results = None  # a results folder, in place of the study's
+figures = None  # a folder for the exports, in place of the study's
+overrides = {}  # the settings that `jlt-nb run` was given
+export = "draft"  # which replaces nothing; "final" replaces the study's files
 venue = "iclr"  # or neurips, icml or acl
 columns = 2  # or 1, on a page that has two
 methods = []  # such as ["base", "er"]; an empty list keeps all
@@ -52,93 +60,125 @@ backbones = []
 datasets = []
 algorithm = "spectral"  # another clustering, or one of the runs' `measures`
 score = "acc"  # of a clustering: acc, ari or nmi
-unit = "cell"  # what counts once in an interval: cell, backbone, dataset or seed
-beside = None  # the claims.csv of another study, whose verdicts become a footnote
+
+_declared = dir()  # the names above, so keep this line last
+
+# %% [markdown]
+# Go to the project's folder. Under papermill, refuse a parameter that is not among those above.
+
+# %%
+from jlt_nb.notebooks import start
+
+start(_declared, globals())
 
 # %%
 from itertools import pairwise
-from math import inf
 
 import pandas as pd
+from IPython.display import Markdown, display, update_display
 
 from jlt_nb import report
-from jlt_nb.report import Check, Claim
-from jlt_nb.report.exhibits.claims import checks_behind, judged_by, verdicts
+from jlt_nb.report import Claim, Part
 
 # %% [markdown]
 # Read the study's stored scores, and count its runs. No model is loaded.
 
 # %%
-stored, chosen = report.start("claims", globals(), "algorithm", "score", "unit", "beside")
-print(chosen)
+stored = report.read_results(study, results, figures, overrides).only(
+    methods=methods, backbones=backbones, datasets=datasets
+)
+exporter = report.Exporter(stored, export=export, venue=venue, columns=columns)
 stored
 
 # %% [markdown]
 # ## The verdicts
 
 # %%
-chosen.show_answer()
+_ = display(Markdown("*They appear here once the cells below have run.*"), display_id="verdicts")
 
 # %% [markdown]
 # ## The runs
 #
-# One row for each run and level. Runs scored on validation rows are no evidence, and are left out,
-# as are those in DIL. Joint and the methods with a frozen backbone are left out, as theirs does not
-# change from task to task. We read "near" and "about the same" as within 5 points.
+# One row for each run and measure: the three levels, and every head. Runs that were scored on
+# validation rows are no evidence, and are left out. So are those in DIL, which the paper does not
+# study.
 
 # %%
-table = stored.where(score_on="test").query("scenario != 'dil'")
-table = report.with_arms(table, ["kind", "method", "dataset"], report.SHARED_PROTOCOL)
-stored.need(table, "CIL or TIL runs scored on test rows")
-runs = table[table.index.isin(stored.levels(chosen.algorithm, chosen.score).index)]
-runs = report.ordered(runs.dropna(subset=["BWT", "FWT"]))
-cil, til = (
-    {level: runs[(runs["scenario"] == name) & (runs["level"] == level)] for level in report.LEVELS}
-    for name in ("cil", "til")
-)
-near, once, each_arm = 5.0, report.UNITS[chosen.unit], ["backbone", "dataset", "arm"]
-runs.groupby(["scenario", "level"]).size().to_frame("runs")
+levels = stored.levels(algorithm, score)
+heads = stored.table[stored.table["level"].isin(["classifier", "jlt"])]
+runs = stored.table.loc[levels.index.union(heads.index)]
+runs = runs[(runs["score_on"] == "test") & (runs["scenario"] != "dil")]
+stored.need(runs, "CIL or TIL runs scored on test rows")
+runs.groupby(["scenario", "level"], sort=False)["run"].nunique().to_frame("runs")
+
+# %% [markdown]
+# Each claim below is a function of those rows. A *point* is one arm on one backbone and dataset,
+# averaged over its seeds. Claims about a level leave out Joint and the methods with a frozen
+# backbone, since their backbone does not change from task to task. They also leave out a measure
+# that is not in percent. We read "near" and "about the same" as within 5 points.
+
+# %%
+NEAR = 5
+METRICS = ["A_T", "BWT", "FWT", "total"]
+
+
+def points_of(runs):
+    runs = runs.assign(total=runs["BWT"] + runs["FWT"])
+    return report.with_errors(report.over_seeds(runs, METRICS), METRICS)
+
+
+def at_level(rows, level, scenario="cil"):
+    rows = rows[(rows["level"] == level) & (rows["scenario"] == scenario)]
+    rows = rows[rows["trains_backbone"] & ~rows["score"].isin(["first_token", "value"])]
+    return rows.dropna(subset=["BWT", "FWT"])
+
+
+def needs(level):
+    return f"CIL runs with the {level}'s scores in percent"
+
 
 # %% [markdown]
 # ## 1. Does the classifier forget far more than the backbone?
 #
-# The rows are Base's runs in CIL. The paper reports about −90 at the classifier. At the backbone it
-# reports about −20 for decoders, and less forgetting for encoders.
+# The cases are Base's runs in CIL. The paper reports a BWT of about −90 at the classifier. At the
+# backbone it reports about −20 for decoders, and less forgetting for encoders.
 
 # %%
-found = {}
-for kind, floor in (("decoder", -30), ("encoder", -20)):
-    for level, claimed in (("classifier", (-inf, -70)), ("backbone", (floor, inf))):
-        own = cil[level].query("method == 'base' and kind == @kind")
-        found[f"{kind}s: {level} BWT"] = Check(own, ["BWT"], claimed, quantity=level)
-words = "Base forgets in its head, and little in its backbone"
-first = Claim(1, words, "BWT: classifier −90; backbone −20 or better", found, once)
-first
+def claim_1(runs):
+    base = points_of(runs).query("method == 'base'")
+    parts = []
+    for kind, floor in (("encoder", -20), ("decoder", -30)):
+        classifier = at_level(base[base["kind"] == kind], "classifier")
+        backbone = at_level(base[base["kind"] == kind], "backbone")
+        lacking = f"Base on {kind}s in CIL, with a clustering"
+        parts.append(Part("the head's BWT", classifier, "BWT", high=-70, needs=lacking))
+        parts.append(Part("the backbone's BWT", backbone, "BWT", low=floor, needs=lacking))
+    words = "Plain training (Base) makes the head forget almost everything, and the backbone little"
+    return Claim("1", words, "BWT near −90 in the head, and −20 or better in the backbone", parts)
+
+
+claim_1(runs)
 
 
 # %% [markdown]
 # ## 2. Is the probe blind to transfer?
 #
-# The claim is about every method, so each has checks of its own, on encoders and on decoders.
+# The claim is about every method. The probe's published recipe stops short of convergence, which
+# can pass for transfer.
 
 # %%
-def each_method(rows, words, metric, claimed, **more):
-    groups = list(rows.groupby(["kind", "title"], sort=False))
-    found = {f"{kind}s, {title}: {words}": own for (kind, title), own in groups} or {words: rows}
-    return {name: Check(own, [metric], claimed, **more) for name, own in found.items()}
+def claim_2(runs):
+    probes = at_level(points_of(runs), "probe")
+    parts = [
+        Part("the probe's BWT", probes, "BWT", -NEAR, NEAR, needs("probe")),
+        Part("the probe's FWT", probes, "FWT", -NEAR, NEAR, needs("probe")),
+    ]
+    words = "A probe sees neither forgetting nor gain, under any method"
+    return Claim("2", words, "BWT and FWT near 0", parts)
 
 
-# %% [markdown]
-# Signs are dropped, so gains and losses cannot cancel. The probe's published recipe stops short of
-# convergence, which can pass for transfer.
+claim_2(runs)
 
-# %%
-probes = cil["probe"].assign(BWT=cil["probe"]["BWT"].abs(), FWT=cil["probe"]["FWT"].abs())
-sizes = {"limits": (0, 100), "quantity": "sizes"}
-found = each_method(probes, "size of the probe's BWT", "BWT", (-inf, near), **sizes)
-found |= each_method(probes, "size of the probe's FWT", "FWT", (-inf, near), **sizes)
-second = Claim(2, "The probe shows no transfer", "BWT and FWT near 0", found, once, each_arm)
-second
 
 # %% [markdown]
 # ## 3. Is forward transfer large only at the classifier?
@@ -146,237 +186,343 @@ second
 # The classifier scores 0 on a task before it learns it, so its FWT is close to its accuracy.
 
 # %%
-found = each_method(cil["classifier"], "classifier FWT", "FWT", (80, inf), quantity="classifier")
-found |= each_method(cil["backbone"], "backbone FWT", "FWT", (0, 25), quantity="backbone")
-words = "FWT is large only at the classifier"
-third = Claim(3, words, "classifier above 80; backbone 0 to 25", found, once, each_arm)
-third
+def claim_3(runs):
+    points = points_of(runs)
+    classifier = at_level(points, "classifier")
+    backbone = at_level(points, "backbone")
+    parts = [
+        Part("the head's FWT", classifier, "FWT", low=80, needs=needs("classifier")),
+        Part("the backbone's FWT", backbone, "FWT", 0, 25, needs("backbone")),
+    ]
+    words = "Learning a task gains much in the head, and little in the backbone"
+    return Claim("3", words, "FWT above 80 in the head, and 0 to 25 in the backbone", parts)
+
+
+claim_3(runs)
+
 
 # %% [markdown]
-# ## 4. Do BWT and FWT trade off at the backbone?
+# ## 4. Do BWT and FWT trade off in the backbone?
 #
-# A *point* is one arm on one dataset, and a correlation needs six. The paper finds the trade-off
-# under every clustering and score, so here a cell is one of those on one backbone in one scenario.
+# Here a case is a backbone, with Pearson's r over its points. That needs six of them.
+#
+# A task's FWT adds its score just after it is learnt, and its BWT subtracts that same score. So
+# noise alone makes them correlate negatively. If every score has its own noise, r is −(T − 2) /
+# (2(T − 1)) for T tasks. Where arms have several seeds, we can also see what the noise does give.
+# The table has both beside the backbone's r.
+#
+# The *split test* avoids that noise. It correlates the BWT of the early tasks with the FWT of the
+# late ones, and the other way round, since those share no score. It compares arms only within a
+# dataset. With so few points it often misses a true trade-off, so a large p does not refute the
+# claim. `benchmarks/coupling.py` simulates how often it errs.
 
 # %%
-clustered = table[table["variant"].map(report.is_clustering).astype(bool)]
-clustered = clustered[~clustered["method"].isin(stored.with_subclasses(*report.UNCHANGING))]
-measure = ["backbone", "scenario", "variant", "score"]
-groups = report.over_seeds(clustered.dropna(subset=["BWT", "FWT"])).groupby(measure)
-r = [(*key, report.correlation(own["BWT"], own["FWT"]), "") for key, own in groups]
-r = pd.DataFrame(r, columns=[*measure, "r", "protocol"]).dropna()
-r.groupby(measure[:2])["r"].agg(["count", "min", "median", "max"]).round(2)
+def correlations(runs, scenario):
+    rows = []
+    for title, backbone_runs in at_level(runs, "backbone", scenario).groupby("backbone_title"):
+        points = points_of(runs[runs["run"].isin(backbone_runs["run"])])
+        row = {"case": f"{title} in {scenario.upper()}", "seeds": points["seeds"].min()}
+        for level in report.LEVELS:
+            cloud = at_level(points, level, scenario)
+            row[level] = report.correlation(cloud["BWT"], cloud["FWT"])
+            row[f"{level}_error"] = report.correlation_error(row[level], len(cloud))
+        row["points"] = len(at_level(points, "backbone", scenario))
+        row["equal noise"] = report.noise_correlation(backbone_runs["n_tasks"])
+        row["repeated runs"], row["seed noise"] = report.seed_correlation(backbone_runs)
+        row["split r"], row["p"] = report.trade_off_test(stored.scores, backbone_runs)
+        if row["points"] >= report.MIN_POINTS:
+            rows.append(row | {"scenario": scenario})
+    return rows
+
+
+def trade_offs(runs):
+    names = ["case", "scenario", "seeds", "points", *report.LEVELS]
+    names += [f"{level}_error" for level in report.LEVELS]
+    names += ["equal noise", "repeated runs", "seed noise", "split r", "p"]
+    cases = pd.DataFrame([*correlations(runs, "cil"), *correlations(runs, "til")], columns=names)
+    return cases.assign(p=report.holm(cases["p"]))
+
+
+EVIDENCE = [
+    "case",
+    "points",
+    "backbone",
+    "equal noise",
+    "repeated runs",
+    "seed noise",
+    "split r",
+    "p",
+]
+trade_offs(runs)[EVIDENCE].rename(columns={"backbone": "r"}).round(2)
+
 
 # %% [markdown]
-# The intervals are for the chosen clustering alone, and need ten points. Those share datasets and
-# methods, so an interval speaks only for them.
+# The paper claims a strong negative r at the backbone, lower than at the other two levels, in CIL
+# and in TIL. We add that it must be more than noise. The p-values have Holm's correction for the
+# number of cases.
 
 # %%
-point, each_run = ["arm", "dataset"], ["backbone", "scenario", "arm", "dataset", "repeat"]
-wide = runs.pivot(index=each_run, columns="level", values=["BWT", "FWT"])
-wide.columns = [f"{level} {metric}" for metric, level in wide.columns]
-pair = {level: [f"{level} BWT", f"{level} FWT"] for level in report.LEVELS}
-wide = wide.reindex(columns=sum(pair.values(), [])).astype(float).reset_index()
-wide = report.ordered(wide.dropna(subset=pair["backbone"])).assign(protocol="")
-groups = wide.groupby(["backbone", "scenario"], sort=False)
-scopes = {f"{stored.title(name)} in {told.upper()}": own for (name, told), own in groups}
+def claim_4(runs):
+    every_case = trade_offs(runs)
+    doubt = "noise alone could give this correlation"
+    parts = []
+    for scenario in ("cil", "til"):
+        cases = every_case[every_case["scenario"] == scenario].copy()
+        lacking = f"six pairs of a method and a dataset on one backbone in {scenario.upper()}"
+        further = {"needs": lacking, "digits": 3, "headline": False}
+        parts.append(Part("the split test's p", cases, "p", high=0.05, doubt=doubt, **further))
+        parts.append(Part("the correlation", cases, "backbone", high=-0.4, needs=lacking, digits=2))
+        for level in ("classifier", "probe"):
+            gap = f"gap to {level}"
+            cases[gap] = cases["backbone"] - cases[level]
+            cases[f"{gap}_error"] = (
+                cases["backbone_error"] ** 2 + cases[f"{level}_error"] ** 2
+            ) ** 0.5
+            parts.append(Part(f"the correlation less the {level}'s", cases, gap, high=0, **further))
+    words = "In the backbone, a method that gains more also forgets more"
+    return Claim("4", words, "BWT and FWT correlate at −0.4 to −0.9", parts)
 
-# %% [markdown]
-# Pearson's r at the backbone, and how far it lies below that of each other level. BWT and FWT
-# contain the matrix's diagonal with opposite signs, so noise alone makes them correlate negatively.
-# The coupling test takes them from different seeds, which share no such noise. It has too little
-# power for a large p to count against the claim.
 
-# %%
-found, tests = {}, []
-for scope, own in (scopes or {"no runs": wide}).items():
-    found[f"{scope}: backbone r"] = Check(own, pair["backbone"], (-0.9, -0.4), report.correlation)
-    for level in ("classifier", "probe"):
-        gap = Check(own, pair["backbone"] + pair[level], (-inf, 0), report.correlation_gap)
-        found[f"{scope}: backbone r minus {level} r"] = gap
-    n, p = report.coupling_test([seeds[pair["backbone"]] for _, seeds in own.groupby(point)])
-    tests.append((f"{scope}: p for a trade-off across seeds", n, p))
-counted, words = (
-    {"r": Check(r, ["r"], (-1, -0.4), quantity="r")},
-    "BWT and FWT trade off in the backbone",
-)
-fourth = Claim(4, words, "r −0.4 to −0.9", found, point, measure, counted=counted, digits=2)
-fourth.add_tests(tests)
-fourth
+claim_4(runs)
+
 
 # %% [markdown]
 # ## 5. Is the backbone's FWT the same in both scenarios?
 #
-# The rows are pairs of runs that differ only in the scenario.
+# A case is an arm that has run in both, on the same backbone and dataset.
 
 # %%
-scenarios = report.paired(cil["backbone"], til["backbone"], "FWT", "scenario")
-check = Check(scenarios, ["difference"], (-near, near), quantity="CIL minus TIL")
-words = "The backbone's FWT is the same in CIL and TIL"
-fifth = Claim(5, words, "about equal", {"backbone FWT, CIL minus TIL": check}, once)
-fifth
+def claim_5(runs):
+    points = points_of(runs)
+    in_cil = at_level(points, "backbone", "cil")
+    in_til = at_level(points, "backbone", "til")
+    pairs = report.differences(in_cil, in_til, "FWT", alike=["arm"])
+    part = Part("the difference in FWT", pairs, "FWT", -NEAR, NEAR, "a method in both CIL and TIL")
+    words = "The backbone gains as much from a task whether or not the model is told the task"
+    return Claim("5", words, "about the same FWT in CIL and TIL", [part])
+
+
+claim_5(runs)
+
 
 # %% [markdown]
 # ## 6. Do larger backbones forget less?
 #
-# A row is one family of decoders under Base, with the same data and seed, at three sizes or more.
-# It has the change in each metric for ten times the parameters. A family counts as one backbone.
+# A case is one family of decoders under Base on one dataset, at three sizes or more. Its value is
+# the least-squares change for ten times the parameters. The Pythias count as one family, whether or
+# not their training corpus was deduplicated.
 
 # %%
-decoders = cil["backbone"].query("method == 'base' and kind == 'decoder'")
-slopes = [
-    (*key, *(report.per_tenfold(own["parameters"], own[m]) for m in ("BWT", "FWT")))
-    for key, own in decoders.groupby(["family", "dataset", "protocol", "repeat"])
-    if own["parameters"].nunique() >= 3
-]
-slopes = pd.DataFrame(slopes, columns=["backbone", "dataset", "protocol", "repeat", "BWT", "FWT"])
-found = {
-    "backbone BWT per tenfold size": Check(
-        slopes, ["BWT"], (0, inf), quantity="BWT per tenfold size"
-    )
-}
-found["backbone FWT per tenfold size"] = Check(slopes, ["FWT"], (-near, near), quantity="FWT")
-sixth = Claim(6, "Larger backbones forget less", "BWT rises; FWT is flat", found, once)
-sixth
+def size_trends(runs):
+    base = at_level(points_of(runs), "backbone").query("method == 'base' and kind == 'decoder'")
+    rows = []
+    for (family, dataset, arm), sizes in base.groupby(["family", "dataset_title", "arm"]):
+        if sizes["parameters"].nunique() >= 3:
+            millions = report.span(sizes["parameters"] / 1e6)
+            row = {"case": f"{arm} on {family} ({millions} million parameters), {dataset}"}
+            row["seeds"] = sizes["seeds"].min()
+            for metric in ("BWT", "FWT"):
+                trend = report.per_tenfold(
+                    sizes["parameters"], sizes[metric], sizes[f"{metric}_error"]
+                )
+                row[metric], row[f"{metric}_error"] = trend
+            rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def claim_6(runs):
+    trends = size_trends(runs)
+    lacking = "Base on three sizes of one family of decoders"
+    parts = [
+        Part("BWT's change at 10 times the size", trends, "BWT", low=0, needs=lacking),
+        Part("FWT's change at 10 times the size", trends, "FWT", -NEAR, NEAR, lacking),
+    ]
+    words = "Larger backbones forget less, and gain about the same"
+    return Claim("6", words, "BWT rises with size, and FWT is flat", parts)
+
+
+claim_6(runs)
+
 
 # %% [markdown]
 # ## 7. Does JLT repair the head?
 #
 # The paper's JLT is told the task and sees its old data. The paper scores it on the label's first
-# token and its baselines on the whole label. We never subtract one from the other, so the claim is
-# judged twice, each time by the head that was tuned for that score: `per_task` on the first token,
-# and `per_task_label` on the whole label.
+# token, and its baselines on the whole label. We never subtract one kind of score from the other.
+# So the claim is judged twice, each time by the head that was tuned for that score: `per_task` on
+# the first token, and `per_task_label` on the whole label.
+#
+# We read "tens of points" as more than 20. Generative replay (L2KD, LAMOL_KD and PCLL) should come
+# near Joint, which learns all tasks at once. It should also beat SEQ* and KLDA-E, whose backbone is
+# frozen. Those two have no first token to score.
 
 # %%
-heads = table.query("scenario == 'cil' and kind == 'decoder' and level == 'classifier'")
-tuned = table.query("scenario == 'cil' and kind == 'decoder' and classifier == 'lm'")
-on_token = tuned.query("variant == 'per_task' and score == 'first_token'")
-on_label = tuned.query("variant == 'per_task_label' and score == 'acc'")
-pd.concat([on_token, on_label])[
-    ["backbone", "arm", "dataset", "seed", "variant", "score", "A_T"]
-].round(1)
+def jlt_parts(runs, head, scored, rivals):
+    points = points_of(runs).query("scenario == 'cil' and kind == 'decoder'")
+    points = points[points["score"] == scored]
+    own_heads = points[points["level"] == "classifier"]
+    tuned = points[points["variant"] == head]
 
-
-# %% [markdown]
-# We read "tens of points" as more than 20. Generative replay should come near Joint, and beat the
-# two methods with a frozen backbone, which have no first token to score.
-
-# %%
-def lifted(tuned, scored, scope, paper):
-    own, found = heads[heads["score"] == scored], {}
-    for other, floor in (("base", 20), ("joint", -near), ("seq_star", 0), ("klda_e", 0)):
-        ours = tuned[
-            tuned["method"].isin(["base"] if other == "base" else ["l2kd", "lamol_kd", "pcll"])
-        ]
-        pairs = report.paired(ours, own[own["method"] == other], "A_T", "method", "method_options")
-        name = "Base gains" if other == "base" else f"replay minus {stored.method_title(other)}"
-        found[f"with JLT, {scope}: {name}"] = Check(
-            pairs, ["difference"], (floor, inf), quantity=name
+    gains = report.differences(tuned.query("method == 'base'"), own_heads, "A_T", alike=["arm"])
+    parts = [
+        Part(
+            "Base's gain", gains, "A_T", low=20, needs=f"Base with {report.head_facts(head).title}"
         )
-    has_joint = len(found[f"with JLT, {scope}: replay minus Joint"].rows) > 0
-    words = "JLT lifts Base" + ", and brings replay to Joint's level" * has_joint
-    return Claim(7, words, paper, found, once, each_arm, scope)
+    ]
+    replay = tuned[tuned["method"].isin(["l2kd", "lamol_kd", "pcll"])]
+    for rival, floor in rivals.items():
+        title = report.method_title(rival)
+        leads = report.differences(replay, own_heads[own_heads["method"] == rival], "A_T", alike=[])
+        lacking = f"{title} beside replay with JLT"
+        parts.append(Part(f"replay's lead over {title}", leads, "A_T", low=floor, needs=lacking))
+    return parts
 
 
-reported = "Base gains tens of points; replay nears Joint"
-seventh = lifted(on_token, "first_token", "on the first token", reported)
-seventh
+def claim_7a(runs):
+    parts = jlt_parts(runs, "per_task", "first_token", {"joint": -NEAR})
+    words = (
+        "On a label's first token, JLT lifts Base by tens of points, and generative replay to the "
+        "level of training on all tasks at once (Joint)"
+    )
+    return Claim("7a", words, "Base gains tens of points, and replay nears Joint", parts)
+
+
+claim_7a(runs)
+
 
 # %%
-seventh_on_labels = lifted(on_label, "acc", "on the whole label", "not reported")
-seventh_on_labels
+def claim_7b(runs):
+    parts = jlt_parts(runs, "per_task_label", "acc", {"joint": -NEAR, "seq_star": 0, "klda_e": 0})
+    words = "The same on the whole label, where replay also beats a frozen backbone (SEQ*, KLDA-E)"
+    return Claim("7b", words, "it scores JLT only on the first token", parts)
+
+
+claim_7b(runs)
+
 
 # %% [markdown]
 # ## 8. In the end, does clustering beat the classifier?
 #
-# The rows are runs in CIL. The paper finds Topic3 to be the exception.
+# The paper finds Topic3 to be the exception, so that dataset is left out.
 
 # %%
-clusters = table[(table["variant"] == chosen.algorithm) & (table["score"] == "acc")]
-finals = report.paired(clusters, cil["classifier"], "A_T")
-topic3, others = (finals[(finals["dataset"] == "topic3") == wanted] for wanted in (True, False))
-found = {
-    "other data: clustering minus classifier": Check(
-        others, ["difference"], (0, inf), quantity="lead"
-    ),
-    "Topic3: clustering minus classifier": Check(
-        topic3, ["difference"], (-inf, 0), quantity="on Topic3"
-    ),
-}
-words = "In the end, clustering beats the classifier"
-eighth = Claim(8, words, "ahead, but for Topic3", found, once, each_arm)
-eighth
+def claim_8(runs):
+    points = points_of(runs).query("dataset != 'topic3'")
+    clusters = at_level(points, "backbone").query("score == 'acc'")
+    clusters = clusters[clusters["variant"].map(report.is_clustering).astype(bool)]
+    leads = report.differences(clusters, at_level(points, "classifier"), "A_T", alike=["arm"])
+    lacking = "CIL runs with both a head's and a clustering's accuracy"
+    part = Part("clustering's lead", leads, "A_T", low=0, needs=lacking)
+    words = (
+        "After the last task, clustering the features is more accurate than the model's own head"
+    )
+    return Claim("8", words, "ahead on every dataset but Topic3", [part])
+
+
+claim_8(runs)
+
 
 # %% [markdown]
 # ## 9. Do the methods rank in TIL as the paper has them?
 #
-# The rows are pairs of runs that differ only in the method, for each two neighbours in the ranking.
-# Every difference should be positive.
+# There is a part for each level and each two neighbours in the paper's ranking. Every difference
+# should be positive.
 
 # %%
-found = {}
-for level, own in til.items():
-    for neighbours in pairwise(["er", "base", "clser", "derpp"]):
-        better, worse = (own[own["method"] == name] for name in neighbours)
-        pairs = report.paired(better, worse, "BWT", "method", "method_options")
-        title = f"{level} BWT, {' minus '.join(map(stored.method_title, neighbours))}"
-        found[title] = Check(pairs, ["difference"], (0, inf), quantity="steps")
-ninth = Claim(
-    9, "In TIL, methods rank alike at every level", "ER, Base, CLS-ER, DER++", found, once
-)
-ninth
+def claim_9(runs):
+    points = points_of(runs)
+    parts = []
+    for level in report.LEVELS:
+        in_til = at_level(points, level, "til")
+        for better, worse in pairwise(["er", "base", "clser", "derpp"]):
+            first = in_til[in_til["method"] == better]
+            second = in_til[in_til["method"] == worse]
+            leads = report.differences(first, second, "BWT", alike=[])
+            lacking = "ER, Base, CLS-ER and DER++ in TIL, at every level"
+            pair = f"{report.method_title(better)} minus {report.method_title(worse)}"
+            quantity = f"{pair} in the {level}'s BWT"
+            parts.append(Part(quantity, leads, "BWT", low=0, needs=lacking, headline=False))
+    words = "Told the task, four methods forget in the same order at every level"
+    return Claim("9", words, "ER forgets least, and then Base, CLS-ER and DER++", parts)
+
+
+claim_9(runs)
+
 
 # %% [markdown]
 # ## 10. Is BWT + FWT a constant of the backbone?
 #
-# A row is a set of CIL runs that differ only in the method, with the standard deviation of their
-# sums. A method that ran with several sets of options counts once.
+# A case is a backbone and a dataset with two methods or more. Its value is the standard deviation
+# of BWT + FWT over its arms.
 
 # %%
-sums = cil["backbone"].assign(total=lambda own: own["BWT"] + own["FWT"])
-alike = ["backbone", "dataset", "repeat", "protocol"]
-shared = report.settings_text(sums, [key for key in report.PROTOCOL if key != "method_options"])
-varied = shared.groupby([sums["backbone"], sums["dataset"]]).transform("nunique") > 1
-sums["protocol"] = report.in_words(shared.where(varied, ""))
-spread = (
-    sums.groupby([*alike, "method"])["total"].mean().groupby(alike).std().dropna().reset_index()
-)
-check = Check(spread, ["total"], (-inf, near), limits=(0, 200), quantity="deviation")
-found = {"deviation of BWT + FWT across methods": check}
-tenth = Claim(
-    10, "The backbone's BWT + FWT is the same for all methods", "about constant", found, once
-)
-tenth
+def claim_10(runs):
+    rows = []
+    for _, arms in at_level(points_of(runs), "backbone").groupby("setup", sort=False):
+        if arms["method"].nunique() > 1:
+            first = arms.iloc[0]
+            place = f"{first['backbone_title']}, {first['dataset_title']}"
+            name = f"{report.in_prose(arms['arm'], most=2)} on {place}"
+            rows.append(
+                (name, arms["seeds"].min(), *report.spread(arms["total"], arms["total_error"]))
+            )
+    cases = pd.DataFrame(rows, columns=["case", "seeds", "spread", "spread_error"])
+    lacking = "two methods on one backbone and dataset, with a clustering"
+    part = Part("the total's standard deviation", cases, "spread", high=NEAR, needs=lacking)
+    words = "In the backbone, gain and forgetting add up to the same total under every method"
+    return Claim("10", words, "BWT + FWT is about constant", [part])
+
+
+claim_10(runs)
+
 
 # %% [markdown]
 # ## The exports
 #
-# The verdicts, which also go to the top of this notebook. A measure that is no clustering cannot
-# judge every claim.
+# The next cell judges every claim afresh, on whatever `runs` holds. It exports the verdicts, and
+# puts them at the top of this notebook too.
 
 # %%
-claims = [
-    first,
-    second,
-    third,
-    fourth,
-    fifth,
-    sixth,
-    seventh,
-    seventh_on_labels,
-    eighth,
-    ninth,
-    tenth,
+def judged(runs):
+    before_7 = [claim_1, claim_2, claim_3, claim_4, claim_5, claim_6]
+    return [claim(runs) for claim in (*before_7, claim_7a, claim_7b, claim_8, claim_9, claim_10)]
+
+
+def on_the_measure(runs):
+    measures = runs.loc[runs["level"] == "backbone", "measure"]
+    sentences = [f"The third level is the {measure}." for measure in measures.unique()]
+    if not runs.duplicated(["setup", "arm", *report.MEASURE]).any():
+        sentences.append(
+            "No arm has a second seed, so no verdict allows for the noise between seeds."
+        )
+    return " ".join(sentences)
+
+
+rows = [
+    (f"{claim.number}. {claim.words}", claim.paper, claim.ours(), claim.verdict())
+    for claim in judged(runs)
 ]
-claims = judged_by(chosen, claims)
-exhibit = verdicts(chosen, table, claims)
-chosen.show_answer(exhibit)
-chosen.export(exhibit)
+caption = f"""The paper's claims against our runs. A case is usually one method on one backbone and
+dataset, and ours is the range over cases. Accuracy, BWT and FWT are in percentage points.
+{on_the_measure(runs)} {report.deduplication_note(runs)} {report.stand_ins(stored, runs)}"""
+verdicts = pd.DataFrame(rows, columns=["Claim", "The paper reports", "Ours", "Verdict"])
+exhibit = exporter.export(report.table(verdicts, groups=verdicts.index), "claims", caption, runs)
+update_display(exhibit, display_id="verdicts")
+exhibit
 
 # %% [markdown]
-# And the checks that have an interval. One in many may be contradicted by chance, so those that no
-# longer are after Bonferroni's correction are marked.
+# And the evidence: every case of every part, with its value, its claimed range and its outcome. The
+# tables are those above, so this cell does not show them again.
 
 # %%
-checks = checks_behind(chosen, table, claims)
-chosen.export(checks, "checks")
+claims = judged(runs)
+caption = f"""The evidence for each verdict. The claimed ranges are our reading of the paper's
+words. An outcome is narrow if it is within two standard errors of the range's edge, judging by how
+much seeds differ. {on_the_measure(runs)}"""
+tables = [table for claim in claims for table in claim.tables()]
+noise = trade_offs(runs)[EVIDENCE].rename(columns={"backbone": "r"})
+if len(noise):
+    title = "Claim 4 against noise: the backbone's r, the r that noise gives, and the split test"
+    tables.append(report.table(noise, title, digits=2))
+checks = pd.concat(claim.checks() for claim in claims)
+evidence = exporter.export(tables, "claims_checks", caption, runs, data=checks)

@@ -13,110 +13,147 @@
 # %% [markdown]
 # # Figure 9: BWT against FWT for one encoder in CIL
 #
-# Does a method that gains more also lose more? The shipped runs are too few and too noisy to say:
-# Table 1 shows how much the correlation depends on the clustering. It needs six pairs of a method
-# and a dataset.
+# Does a method that gains more also lose more? If so, the points fall from left to right. A
+# correlation needs six pairs of a method and a dataset.
 #
-# - *Backward transfer (BWT)* is the change on a task between learning it and the end. *Forward
-#   transfer (FWT)* is the gain on a task from learning it.
-# - There are three *levels*: the *classifier* is the model's own head, the *probe* a new linear
-#   layer on its features, and the *backbone* a clustering of them.
+# BWT and FWT both contain the score just after a task is learnt, with opposite signs. So noise
+# alone makes them correlate negatively. The `claims` notebook tests against that.
+#
+# - *Backward transfer (BWT)* is the change on a task between learning it and the end, so forgetting
+#   is negative. *Forward transfer (FWT)* is the gain on a task from learning it.
+# - There are three *levels*. The *classifier* is the model's own head, the *probe* is a new linear
+#   layer on its features, and the *backbone* is scored by clustering those features.
 # - A clustering's *ACC* is its accuracy once clusters are matched to classes. Its *ARI* (adjusted
 #   Rand index) and *NMI* (normalized mutual information) need no matching. All three are 100 at
 #   best.
 # - In *class-incremental learning (CIL)* the model is not told which task a text is from. Nor is it
-#   in *domain-incremental learning (DIL)*, where tasks share their labels, and which the paper does
-#   not study.
-# - An *arm* is a method, with any settings that set it apart. A *slice* is a part of a dataset.
+#   in *domain-incremental learning (DIL)*, where tasks share their labels.
+# - An *arm* is a method, with any settings that set it apart. *Base* is the method that does
+#   nothing against forgetting.
+# - An *encoder* is a model such as BERT, and a *decoder* is one that writes text, such as Pythia.
 
 # %% tags=["parameters"]
-study = "params/cpu.yaml"  # or None, for every run in `results`
-results = None  # a folder in place of the study's
-figures = None  # the same, for the exports
-overrides = {}  # as given to `jlt-nb run`
-export = "draft"  # or "final", which replaces the study's files
+study = "params/full.yaml"  # or None, for every run in `results`
+results = None  # a results folder, in place of the study's
+figures = None  # a folder for the exports, in place of the study's
+overrides = {}  # the settings that `jlt-nb run` was given
+export = "draft"  # which replaces nothing; "final" replaces the study's files
 venue = "iclr"  # or neurips, icml or acl
 columns = 2  # or 1, on a page that has two
 methods = []  # such as ["base", "er"]; an empty list keeps all
 backbones = []
 datasets = []
 scenario = "cil"  # or dil
-backbone = "auto"  # the paper's if it has six points, or else the encoder that has most
+backbone = "auto"  # the encoder with the most points, which is the paper's among equals
 algorithm = "spectral"  # another clustering, or one of the runs' `measures`
 score = "acc"  # of a clustering: acc, ari or nmi
 
+_declared = dir()  # the names above, so keep this line last
+
+# %% [markdown]
+# Go to the project's folder. Under papermill, refuse a parameter that is not among those above.
+
 # %%
-import seaborn as sns
+from jlt_nb.notebooks import start
+
+start(_declared, globals())
+
+# %%
+import numpy as np
 
 from jlt_nb import report
-from jlt_nb.report.exhibits.figures import correlated
 
 # %% [markdown]
 # Read the study's stored scores, and count its runs. No model is loaded.
 
 # %%
-stored, chosen = report.start(
-    "figure_09_correlation_encoder_cil", globals(), "scenario", "backbone", "algorithm", "score"
+stored = report.read_results(study, results, figures, overrides).only(
+    methods=methods, backbones=backbones, datasets=datasets
 )
-print(chosen)
+exporter = report.Exporter(stored, export=export, venue=venue, columns=columns)
 stored
 
 # %% [markdown]
-# One row for each run and level. Joint and the methods with a frozen backbone are left out, as
-# theirs does not change from task to task.
+# One row for each run and level. Joint and the methods with a frozen backbone are left out, since
+# their backbone does not change from task to task.
 
 # %%
-paper = "roberta-base"
-shown = chosen.backbone or stored.nearest_to(paper, 6, scenario=chosen.scenario)
-runs = stored.levels(chosen.algorithm, chosen.score, scenario=chosen.scenario, backbone=shown)
-runs = runs.dropna(subset=["BWT", "FWT"])
-stored.need(runs, f"{chosen.scenario.upper()} runs of {shown}")
-runs[["backbone", "arm", "dataset", "seed", "level", "BWT", "FWT"]].round(chosen.decimals)
+PAPER_BACKBONE = "roberta-base"
+
+if backbone == "auto":
+    runs = stored.levels(algorithm, score, scenario=scenario)
+    runs = runs[runs["backbone"].isin(report.nearest_backbones(runs, PAPER_BACKBONE)[:1])]
+else:
+    runs = stored.levels(algorithm, score, scenario=scenario, backbone=backbone)
+stored.need(runs, f"{scenario.upper()} runs of the chosen encoder")
+runs[["setup", "arm", "seed", "measure", "BWT", "FWT"]].round(report.digits_for(runs))
+
 
 # %% [markdown]
-# A point is one arm on one dataset, averaged over seeds.
+# A *point* is one arm on one dataset, averaged over its seeds. Here is Pearson's r over the points
+# at each level, beside the one that the paper prints for its backbone.
+
+# %%
+def correlations(runs):
+    levels = report.over_seeds(runs).groupby(report.MEASURE, sort=False)[["BWT", "FWT"]]
+    ours = levels.apply(lambda points: report.correlation(points["BWT"], points["FWT"]))
+    printed = report.paper_table(stored, 1, runs).set_index(report.MEASURE)
+    papers = printed.loc[printed["backbone"] == PAPER_BACKBONE, "correlation"]
+    return ours.to_frame("ours").assign(paper=papers).droplevel(["variant", "score"])
+
+
+correlations(runs).round(2)
+
+
+# %% [markdown]
+# A panel for each level, with the least-squares line. A point's shape gives its arm, and its fill
+# the dataset.
+
+# %%
+@report.styled()
+def draw(points, r):
+    levels = report.in_order(points, "level")
+    marks = report.Marks(stored, points)
+    figure, panels = exporter.page.panels(len(levels), 1.9)
+    legend = {}
+    for axes, level in zip(panels, levels, strict=True):
+        cloud = points[points["level"] == level]
+        legend |= marks.scatter(axes, cloud, "BWT", "FWT", report.COLOURS[level])
+        title = report.the_one(cloud, "measure")
+        if np.isnan(r[level]):
+            axes.set_title(f"{title}\nno r (n = {len(cloud)})")
+        else:
+            axes.set_title(f"{title}\nr = {report.number(r[level], 2)} (n = {len(cloud)})")
+            line = np.polynomial.Polynomial.fit(cloud["BWT"], cloud["FWT"], deg=1)
+            axes.plot(*line.linspace(2), color="0.5", linewidth=0.8, zorder=0)
+    report.legend_below(figure, legend)
+    return figure
+
+
+# %% [markdown]
+# **The paper** shows RoBERTa-base. It reports a correlation of −0.4 to −0.9 at the backbone, which
+# is stronger than at the other levels. The next cell draws and exports whatever `runs` holds.
 
 # %%
 points = report.over_seeds(runs)
-wide = points.pivot(index=["arm", "dataset"], columns="level", values=["BWT", "FWT"])
-wide.round(chosen.decimals)
+r = correlations(runs)
+found = []
+for level, ours, papers in r.itertuples():
+    words = f"{level} {report.number(ours, 2)}"
+    if not np.isnan(papers):
+        words += f" (the paper's: {report.number(papers, 2)})"
+    found.append(words)
 
-# %% [markdown]
-# Pearson's r over the points at each level, beside the one that the paper prints for its backbone.
-
-# %%
-titles = report.level_titles(points)
-pairs = points.groupby(report.MEASURE)[["BWT", "FWT"]]
-r = pairs.apply(lambda own: report.correlation(own["BWT"], own["FWT"]))
-printed = stored.paper_table(1, runs).set_index(report.MEASURE)
-papers = printed.loc[printed["backbone"] == paper, "correlation"]
-r = r.to_frame("ours").assign(papers=papers).droplevel(["variant", "score"]).loc[list(titles)]
-r.set_axis([f"ours: {shown}", f"the paper's: {paper}"], axis=1).round(2)
-
-# %% [markdown]
-# A panel for each level, with the least-squares line. The probe and the backbone share a scale.
-
-# %%
-marks = stored.marks(points)
-line = {"scatter": False, "ci": None, "color": "0.5", "line_kws": {"linewidth": 0.8, "zorder": 0}}
-with report.styled():
-    figure, panels = stored.page.panels(len(titles), 1.95)
-    for axes, level in zip(panels, titles, strict=True):
-        marks.scatter(axes, own := points[points["level"] == level], "BWT", "FWT")
-        if r["ours"].notna()[level]:
-            sns.regplot(own, x="BWT", y="FWT", ax=axes, **line)
-        axes.set_title(
-            f"{titles[level]}\nr = {report.number(r['ours'][level], 2)} (n = {len(own)})"
-        )
-    report.share_scale(panels[1:] if chosen.in_percent else [])
-    marks.legend(figure)
-figure
-
-# %% [markdown]
-# **The paper** shows roberta-base, and reports a correlation of −0.4 to −0.9 at the backbone,
-# stronger than at the other levels. Below is ours, with its caption and what it shows. A draft goes
-# to `drafts`, and replaces nothing.
-
-# %%
-exhibit = correlated(chosen, runs, points, r, paper, figure)
-chosen.export(exhibit)
+caption = f"""BWT against FWT in {report.the_one(runs, "scenario").upper()}, with a point for each
+method and dataset. Each level has a scale of its own. From {report.MIN_POINTS} points on, it also
+has Pearson's r and the least-squares line. {report.unit_note(runs)}
+{report.stand_ins(stored, runs, PAPER_BACKBONE)}"""
+exporter.export(
+    draw(points, r["ours"]),
+    report.name_for_scenario("figure_09_correlation_encoder_cil", runs),
+    caption,
+    runs,
+    data=points[["backbone", "arm", "dataset", "scenario", *report.MEASURE, "BWT", "FWT", "seeds"]],
+    reading=f"Pearson's r: {', '.join(found)}. Noise alone would make it negative.",
+    missing=report.absent_levels(points),
+)

@@ -13,25 +13,26 @@
 # %% [markdown]
 # # Figure 11: transfer against model size
 #
-# Do larger backbones forget less? In the shipped runs, sizes differ by no more than seeds do. This
-# needs runs of one method on several sizes of a family of decoders.
+# Do larger backbones forget less? If so, BWT rises from left to right. This needs runs of one
+# method on several sizes of a family of decoders. The Pythias are one family, whether or not their
+# training corpus was deduplicated.
 #
-# - *Backward transfer (BWT)* is the change on a task between learning it and the end. *Forward
-#   transfer (FWT)* is the gain on a task from learning it.
+# - *Backward transfer (BWT)* is the change on a task between learning it and the end, so forgetting
+#   is negative. *Forward transfer (FWT)* is the gain on a task from learning it.
 # - A clustering's *ACC* is its accuracy once clusters are matched to classes. Its *ARI* (adjusted
 #   Rand index) and *NMI* (normalized mutual information) need no matching. All three are 100 at
 #   best.
 # - In *class-incremental learning (CIL)* the model is not told which task a text is from. Nor is it
-#   in *domain-incremental learning (DIL)*, where tasks share their labels, and which the paper does
-#   not study.
-# - An *arm* is a method, with any settings that set it apart. A *slice* is a part of a dataset.
+#   in *domain-incremental learning (DIL)*, where tasks share their labels.
+# - An *arm* is a method, with any settings that set it apart. *Base* is the method that does
+#   nothing against forgetting.
 
 # %% tags=["parameters"]
-study = "params/cpu.yaml"  # or None, for every run in `results`
-results = None  # a folder in place of the study's
-figures = None  # the same, for the exports
-overrides = {}  # as given to `jlt-nb run`
-export = "draft"  # or "final", which replaces the study's files
+study = "params/full.yaml"  # or None, for every run in `results`
+results = None  # a results folder, in place of the study's
+figures = None  # a folder for the exports, in place of the study's
+overrides = {}  # the settings that `jlt-nb run` was given
+export = "draft"  # which replaces nothing; "final" replaces the study's files
 venue = "iclr"  # or neurips, icml or acl
 columns = 2  # or 1, on a page that has two
 methods = []  # such as ["base", "er"]; an empty list keeps all
@@ -42,118 +43,135 @@ method = "base"
 algorithm = "spectral"  # another clustering, or one of the runs' `measures`
 score = "acc"  # of a clustering: acc, ari or nmi
 
+_declared = dir()  # the names above, so keep this line last
+
+# %% [markdown]
+# Go to the project's folder. Under papermill, refuse a parameter that is not among those above.
+
+# %%
+from jlt_nb.notebooks import start
+
+start(_declared, globals())
+
 # %%
 from matplotlib.ticker import NullLocator
 
 from jlt_nb import report
-from jlt_nb.report.exhibits.figures import model_size
 
 # %% [markdown]
 # Read the study's stored scores, and count its runs. No model is loaded.
 
 # %%
-stored, chosen = report.start(
-    "figure_11_model_size", globals(), "scenario", "method", "algorithm", "score"
+stored = report.read_results(study, results, figures, overrides).only(
+    methods=methods, backbones=backbones, datasets=datasets
 )
-print(chosen)
+exporter = report.Exporter(stored, export=export, venue=venue, columns=columns)
 stored
 
 # %% [markdown]
-# The clustering scores of each decoder's runs. The sizes of a family may differ in their learning
-# rates. Any other difference in the protocol makes another `line`.
+# The backbone's scores in each decoder's runs.
 
 # %%
-wanted = {"method": chosen.method, "scenario": chosen.scenario, "kind": "decoder"}
-runs = stored.levels(chosen.algorithm, chosen.score, level="backbone", **wanted)
-runs = report.with_arms(
-    runs.dropna(subset=["BWT", "FWT"]), ["family", "dataset"], report.SHARED_PROTOCOL
-)
-stored.need(runs, f"{chosen.scenario.upper()} runs of decoders under {chosen.method}")
-runs[["family", "backbone", "parameters", "dataset", "seed", "BWT", "FWT"]].round(chosen.decimals)
+runs = stored.levels(algorithm, score, scenario=scenario, method=method)
+runs = runs[(runs["level"] == "backbone") & (runs["kind"] == "decoder")]
+stored.need(runs, f"{scenario.upper()} runs of decoders under {method}")
+runs[["family", "setup", "parameters", "arm", "seed", "BWT", "FWT"]].round(report.digits_for(runs))
+
 
 # %% [markdown]
-# A point is one backbone on one dataset, averaged over seeds. It is *shared* if every size of its
-# line has that dataset.
+# A *series* is one arm on one family. Only size may change along it, so it keeps the datasets that
+# all its sizes have, and the seeds that have all of those.
 
 # %%
-about = runs[["backbone", "family", "parameters"]].drop_duplicates("backbone")
-points = report.over_seeds(runs).merge(about)
-points["line"] = (points["family"] + " (" + points["protocol"] + ")").str.removesuffix(" ()")
-counts = points.groupby("line")["backbone"].transform("nunique")
-points["shared"] = points.groupby(["line", "dataset"])["backbone"].transform("nunique") == counts
-points[["line", "backbone", "dataset", "shared", "BWT", "FWT", "seeds"]].round(chosen.decimals)
+def comparable(runs):
+    series = runs["family"]
+    if runs["arm"].nunique() > 1:
+        series = series + ", " + runs["arm"]
+    runs = runs.assign(series=series, **{"BWT + FWT": runs["BWT"] + runs["FWT"]})
+    sizes = runs.groupby("series")["backbone"].transform("nunique")
+    runs = runs[runs.groupby(["series", "dataset_title"])["backbone"].transform("nunique") == sizes]
+    shared = runs.groupby("series")["dataset_title"].transform("nunique")
+    return runs[runs.groupby(["series", "backbone", "repeat"])["run"].transform("size") == shared]
+
 
 # %% [markdown]
-# Average each seed over the shared datasets only, so that size is all that changes along a line. A
-# seed that lacks one of them is left out.
+# Average each seed over those datasets. Then take the mean and the standard deviation over seeds.
 
 # %%
-drawn = runs.merge(points.loc[points["shared"], ["line", "backbone", "arm", "dataset"]])
-needed = drawn.groupby("line")["dataset"].transform("nunique")
-drawn = drawn[drawn.groupby(["line", "backbone", "repeat"])["dataset"].transform("size") == needed]
-stored.need(drawn, "a dataset that all the sizes of a family have")
-size, metrics = ["line", "parameters", "backbone"], ["BWT", "FWT", "BWT + FWT"]
-by_seed = drawn.groupby([*size, "repeat"])[["BWT", "FWT"]].mean().reset_index()
-by_seed["BWT + FWT"] = by_seed["BWT"] + by_seed["FWT"]
-by_seed.round(chosen.decimals)
+METRICS = ["BWT", "FWT", "BWT + FWT"]
 
-# %% [markdown]
-# The mean and the standard deviation over seeds.
 
-# %%
-groups = by_seed.groupby(size)[metrics]
-sizes = groups.mean().join(groups.std().add_suffix("_sd")).assign(seeds=groups.size()).reset_index()
-sizes.round(chosen.decimals)
+def by_size(runs):
+    size = ["series", "parameters", "backbone"]
+    seeds = runs.groupby([*size, "repeat"])[METRICS].mean().groupby(size)
+    return seeds.mean().join(seeds.std().add_suffix("_sd")).assign(seeds=seeds.size()).reset_index()
+
+
+by_size(comparable(runs)).round(report.digits_for(runs))
+
 
 # %% [markdown]
 # Mark the sizes themselves on the axis if they have room, and powers of ten if not.
 
 # %%
-ticks = sorted(set(sizes["parameters"]))
-if len(ticks) > 4 or any(b / a < 1.5 for a, b in zip(ticks, ticks[1:], strict=False)):
-    ticks = [10**power for power in range(4, 12) if ticks[0] / 3 < 10**power < 3 * ticks[-1]]
-labels = [f"{n / 1e9:.2g}B" if n >= 1e9 else f"{n / 1e6:.0f}M" for n in ticks]
+def size_ticks(counts):
+    ticks = sorted(set(counts))
+    steps = [larger / smaller for smaller, larger in zip(ticks[:-1], ticks[1:], strict=True)]
+    if len(ticks) > 4 or min(steps, default=2) < 2:
+        ticks = [10**power for power in range(4, 12) if ticks[0] / 3 < 10**power < 3 * ticks[-1]]
+    labels = [f"{tick / 1e9:.2g}B" if tick >= 1e9 else f"{tick / 1e6:.0f}M" for tick in ticks]
+    return {"xticks": ticks, "xticklabels": labels}
 
 
 # %% [markdown]
-# No line joins the points, since it would make noise look like a trend.
+# A panel for each metric, all on one scale. No line joins the points, since it would make noise
+# look like a trend.
 
 # %%
-def draw(axes, metric):
-    for line, marker in report.markers(sizes["line"]).items():
-        own = sizes[sizes["line"] == line]
-        look = {
-            "fmt": marker,
-            "color": report.COLOURS["backbone"],
-            "elinewidth": 0.6,
-            "label": line,
-        }
-        axes.errorbar(own["parameters"], own[metric], own[f"{metric}_sd"], **look)
-        lone = own[(own["seeds"] == 1) & (sizes["seeds"].max() > 1)]
-        axes.plot(lone["parameters"], lone[metric], marker, color="white", markersize=3, zorder=3)
-    axes.axhline(0, color="0.8", linewidth=0.5, zorder=0)
-    axes.set(xscale="log", xticks=ticks, xticklabels=labels, xlabel="parameters", ylabel=metric)
-    axes.set_xmargin(0.12)
-    axes.xaxis.set_minor_locator(NullLocator())
-
-
-# %% [markdown]
-# A panel for each metric, all on one scale.
-
-# %%
-with report.styled():
-    figure, panels = stored.page.panels(3, 1.8)
-    for axes, metric in zip(panels, metrics, strict=True):
-        draw(axes, metric)
+@report.styled()
+def draw(sizes):
+    figure, panels = exporter.page.panels(len(METRICS), 1.8)
+    legend = {}
+    for axes, metric in zip(panels, METRICS, strict=True):
+        for place, (series, rows) in enumerate(sizes.groupby("series")):
+            look = {"color": f"C{place}", "marker": "os^Dv<>"[place % 7], "linestyle": ""}
+            spreads = rows[f"{metric}_sd"]
+            legend[series] = axes.errorbar(rows["parameters"], rows[metric], spreads, **look)
+            lone = rows[rows["seeds"] == 1]
+            axes.plot(lone["parameters"], lone[metric], markerfacecolor="white", zorder=3, **look)
+        axes.axhline(0, color="0.8", linewidth=0.5, zorder=0)
+        axes.set(xscale="log", xlabel="parameters", ylabel=metric, xmargin=0.12)
+        axes.set(**size_ticks(sizes["parameters"]))
+        axes.xaxis.set_minor_locator(NullLocator())
     report.share_scale(panels)
-    report.legend_below(figure, panels[0].containers, list(sizes["line"].unique()))
-figure
+    report.legend_below(figure, legend)
+    return figure
+
 
 # %% [markdown]
-# **The paper** reports that within Pythia, Llama and Qwen3, backbone BWT improves with size while
-# FWT stays flat. Below is ours, with its caption and what it shows. A draft goes to `drafts`, and
-# replaces nothing.
+# **The paper** reports that within Pythia, Llama and Qwen3, the backbone's BWT improves with size
+# while its FWT stays flat. The next cell draws and exports whatever `runs` holds.
 
 # %%
-exhibit = model_size(chosen, drawn, points, sizes, figure)
-chosen.export(exhibit)
+shown = comparable(runs)
+stored.need(shown, "a dataset that all the sizes of a family have")
+sizes = by_size(shown)
+trends = []
+for series, rows in sizes.groupby("series"):
+    values = [report.number(bwt, report.digits_for(runs)) for bwt in rows["BWT"]]
+    trends.append(f"{series} {', '.join(values)}")
+left_out = runs.drop(shown.index)["dataset_title"].unique()
+
+caption = f"""Transfer in the {report.the_one(runs, "measure")} against model size, under
+{report.the_one(runs, "method_title")} in {report.the_one(runs, "scenario").upper()}. Whiskers are
+one standard deviation over seeds, and a hollow point has one seed. {report.unit_note(runs)}
+{report.deduplication_note(shown)} {report.stand_ins(stored, shown)}"""
+exporter.export(
+    draw(sizes),
+    report.name_for_scenario("figure_11_model_size", runs),
+    caption,
+    shown,
+    data=sizes,
+    reading=f"BWT from the smallest size to the largest: {'; '.join(trends)}.",
+    missing=[f"some sizes or seeds on {dataset}" for dataset in left_out],
+)

@@ -19,24 +19,31 @@
 # bundled corpus, which a language model wrote and labelled, so the numbers are a demonstration and
 # no benchmark.
 #
+# - *A_T* is the mean accuracy over all tasks, after the last one.
 # - In *class-incremental learning (CIL)* the model must choose among all the classes that it has
 #   met.
-# - *A_T* is the mean accuracy over all tasks after the last one.
 # - *Backward transfer (BWT)* is the change on a task between learning it and the end.
+#
+# The runs' settings are the keywords of the call to `Run` below.
 
 # %% tags=["parameters"]
-backbone = "minilm"  # an encoder
-lr = 1e-4
-epochs = 3
-tasks = 3
-train_per_class = 10
 seeds = [0, 1, 2]
 weights = [1, 100, 10_000]  # to pick from
 results = "results/own_method"  # a run that is stored there is read back
 figures = "figures/own_method"
-export = "draft"  # or "final", which replaces the last final files
+export = "draft"  # which replaces nothing; "final" replaces the last final files
 venue = "iclr"  # or neurips, icml or acl
 columns = 2  # or 1, on a page that has two
+
+_declared = dir()  # the names above, so keep this line last
+
+# %% [markdown]
+# Go to the project's folder. Under papermill, refuse a parameter that is not among those above.
+
+# %%
+from jlt_nb.notebooks import start
+
+start(_declared, globals())
 
 # %%
 import numpy as np
@@ -46,7 +53,6 @@ import torch
 from jlt_nb import Method, Run, report
 from jlt_nb.methods.base import split
 from jlt_nb.methods.er import ER
-from jlt_nb.notebooks import Parameters
 
 
 # %% [markdown]
@@ -66,12 +72,14 @@ from jlt_nb.notebooks import Parameters
 # %%
 class MAS(Method):
     def setup(self):
-        self.importance, self.anchor = {}, {}
+        self.importance = {}
+        self.anchor = {}
 
     def loss(self, batch):
-        now = dict(self.model.named_parameters())
-        moved = (own * (now[k] - self.anchor[k]) ** 2 for k, own in self.importance.items())
-        penalty = sum(own.sum() for own in moved)
+        penalty = 0
+        for name, weight in self.model.named_parameters():
+            if name in self.importance:
+                penalty += (self.importance[name] * (weight - self.anchor[name]) ** 2).sum()
         return self.model(batch).cross_entropy() + self.options["weight"] * penalty
 
     def end_task(self, task, rows):
@@ -79,12 +87,12 @@ class MAS(Method):
         for row in sample:
             self.model.zero_grad()
             self.model([row]).logits.nan_to_num(neginf=0).square().sum().backward()
-            for name, p in self.model.named_parameters():
-                if p.grad is not None:
-                    self.importance[name] = self.importance.get(name, 0) + p.grad.abs() / len(
-                        sample
-                    )
-        self.anchor = {name: p.detach().clone() for name, p in self.model.named_parameters()}
+            for name, weight in self.model.named_parameters():
+                if weight.grad is not None:
+                    share = weight.grad.abs() / len(sample)
+                    self.importance[name] = self.importance.get(name, 0) + share
+        for name, weight in self.model.named_parameters():
+            self.anchor[name] = weight.detach().clone()
 
 
 # %% [markdown]
@@ -113,56 +121,62 @@ class ACE(ER):
 
 # %%
 def margin(train, test):
-    means = np.stack([train.values[train.labels == k].mean(0) for k in np.unique(train.labels)])
+    labels = np.unique(train.labels)
+    means = np.stack([train.values[train.labels == label].mean(axis=0) for label in labels])
     cosines = test.values @ means.T
     cosines /= np.outer(np.linalg.norm(test.values, axis=1), np.linalg.norm(means, axis=1))
-    own = test.labels[:, None] == np.unique(train.labels)
-    gaps = cosines[own] - np.where(own, -1, cosines).max(axis=1)
+    is_true_class = test.labels[:, None] == labels
+    gaps = cosines[is_true_class] - np.where(is_true_class, -1, cosines).max(axis=1)
     return [100 * gaps[test.tasks == task].mean() for task in np.unique(test.tasks)]
+
+
+# %% [markdown]
+# ## The settings
+#
+# To try other settings, change them in this call. A misspelt one is refused.
+#
+# Every cell below asks for its runs afresh. A stored run is read back only if these settings and
+# the code above are as they were. So after an edit, any cell trains what has changed, and never
+# shows an old score. A line appears for each run that is trained.
+
+# %%
+def finished(method, **changes):
+    run = Run(
+        backbone="minilm",  # an encoder
+        dataset="demo",
+        tasks=3,
+        train_per_class=10,
+        epochs=3,
+        batch_size=8,
+        lr=1e-4,
+        probe=False,
+        clustering=[],
+        jlt=[],
+        method=method,
+        results=results,
+        **changes,
+    )
+    is_new = run.record.status != "finished"
+    *_, last_task = run.steps()
+    if is_new:
+        print(f"{report.describe(run.record)}. {last_task}", flush=True)
+    return run
 
 
 # %% [markdown]
 # ## Picking a weight
 #
-# Every cell below asks for its runs afresh. A stored run is read back only if the parameters and
-# the code above are as they were, so after an edit any cell trains what has changed, and never
-# shows an old score.
-
-# %%
-def parameters():
-    names = ["backbone", "lr", "epochs", "tasks", "train_per_class", "seeds", "weights", "results"]
-    return Parameters("own_method", globals(), [*names, "figures", "export", "venue", "columns"])
-
-
-def finished(method, said, **settings):
-    settings |= {"lr": lr, "epochs": epochs, "batch_size": 8, "train_per_class": train_per_class}
-    settings |= {"probe": False, "clustering": [], "jlt": [], "tasks": tasks}
-    run = Run(backbone=backbone, method=method, dataset="demo", results=results, **settings)
-    is_new = run.record.status != "finished"
-    *_, last = run.steps()
-    if is_new:
-        print(f"{said}. {last}", flush=True)
-    return run
-
-
-parameters()
-
-
-# %% [markdown]
 # With `score_on="validation"`, a run is scored on held-out training texts. So the test texts play
 # no part in choosing $\lambda$. A tie goes to the first weight. If the best is at an end of its
 # list, a paper should try more.
 
 # %%
 def sweep():
-    parameters()
-    tried = {}
+    accuracies = {}
     for weight in weights:
-        run = finished(
-            MAS, f"MAS at {weight}", method_options={"weight": weight}, score_on="validation"
-        )
-        tried[weight] = run.transfer().loc["classifier", "A_T"]
-    return pd.Series(tried, name="A_T on validation rows").rename_axis("weight")
+        run = finished(MAS, method_options={"weight": weight}, score_on="validation")
+        accuracies[weight] = run.transfer().loc["classifier", "A_T"]
+    return pd.Series(accuracies, name="A_T on validation rows").rename_axis("weight")
 
 
 sweep().round(1).to_frame()
@@ -171,23 +185,21 @@ sweep().round(1).to_frame()
 # %% [markdown]
 # ## Seeds, against Base and ER
 #
-# Now the test texts are scored, and our measure is taken. A line appears for each run that is
-# trained.
+# Now the test texts are scored, and our measure is taken.
 
 # %%
 def compared():
-    picked = {"weight": float(sweep().idxmax())}
-    rivals = {"Base": ("base", {}), "ER": ("er", {}), "MAS": (MAS, picked), "ACE": (ACE, {})}
+    best_weight = float(sweep().idxmax())
+    rivals = [("base", {}), ("er", {}), (MAS, {"weight": best_weight}), (ACE, {})]
     folders = [
-        finished(kind, f"{name}, seed {n}", method_options=given, seed=n, measures=[margin]).folder
-        for name, (kind, given) in rivals.items()
-        for n in seeds
+        finished(method, method_options=options, seed=seed, measures=[margin]).folder
+        for method, options in rivals
+        for seed in seeds
     ]
-    return report.of_runs("own_method", parameters(), folders)
+    return report.read_runs(folders, figures)
 
 
-stored, chosen = compared()
-stored.where(level="classifier")[["arm", "seed", "A_T", "BWT"]].round(1)
+compared().table[["arm", "seed", "measure", "A_T", "BWT"]].round(1)
 
 # %% [markdown]
 # ## A table
@@ -195,19 +207,23 @@ stored.where(level="classifier")[["arm", "seed", "A_T", "BWT"]].round(1)
 # The mean and standard deviation over seeds. The export has LaTeX, Markdown and the numbers.
 
 # %%
-stored, chosen = compared()
-runs = stored.costs(report.ordered(stored.where(level="classifier", score="acc")))
-runs["Margin"] = runs["run"].map(stored.where(variant="margin").set_index("run")["A_T"])
-arms, metrics = runs.groupby("arm", sort=False), ["A_T", "BWT", "Margin"]
-summary = (
-    arms[[*metrics, "kept_bytes"]].mean().join(arms[metrics].std().add_suffix("_sd")).reset_index()
-)
-cells = pd.DataFrame({"Method": summary["arm"]})
-for key in metrics:
-    cells[key] = [report.number(mean, 1, sd) for mean, sd in summary[[key, f"{key}_sd"]].values]
-cells["Size kept"] = summary["kept_bytes"].map(report.size)
+stored = compared()
+runs = stored.costs(report.with_measures(stored.table, ("classifier", "", "acc")))
+margins = stored.table[stored.table["variant"] == "margin"].set_index("run")["A_T"]
+runs["Margin"] = runs["run"].map(margins)
+means = report.over_seeds(runs, ["A_T", "BWT", "Margin", "kept_bytes"])
+
+entries = pd.DataFrame({"Method": report.marked_arms(means)})
+for metric in ("A_T", "BWT", "Margin"):
+    entries[metric] = report.mean_and_sd(means, metric)
+entries["Size kept"] = means["kept_bytes"].map(report.size)
+
 caption = "Final accuracy and BWT in percent, and the features' final margin, as mean ± deviation."
-chosen.export(chosen.exhibit(caption, summary, runs, panels=[report.Panel("CIL", cells)]), "table")
+numbers = means[["arm", "A_T", "A_T_sd", "BWT", "BWT_sd", "Margin", "Margin_sd", "kept_bytes"]]
+exporter = report.Exporter(stored, export=export, venue=venue, columns=columns)
+exporter.export(
+    entries, "own_method_table", caption, runs, data=numbers, key=report.unfair_note(runs)
+)
 
 # %% [markdown]
 # ## A curve
@@ -215,19 +231,21 @@ chosen.export(chosen.exhibit(caption, summary, runs, panels=[report.Panel("CIL",
 # After each task, the mean accuracy on the tasks learnt so far.
 
 # %%
-stored, chosen = compared()
-curves = report.accuracy_curves(
-    stored.scores, report.ordered(stored.where(level="classifier", score="acc"))
-)
-marks = stored.marks(curves)
+stored = compared()
+runs = report.with_measures(stored.table, ("classifier", "", "acc"))
+curves = report.accuracy_curves(stored.scores, runs)
+
+exporter = report.Exporter(stored, export=export, venue=venue, columns=columns)
 with report.styled():
-    figure, (axes,) = stored.page.panels(1, 2.0)
-    marks.lines(axes, curves, "learnt", "accuracy")
-    axes.set(xlabel="tasks learnt", ylabel="accuracy (%)", xticks=range(1, tasks + 1))
-    marks.legend(figure)
-caption = "Mean accuracy on the tasks learnt so far, in bands of one standard deviation."
-data = curves[["arm", "seed", "learnt", "accuracy"]]
-chosen.export(chosen.exhibit(caption, data, curves, figure=figure), "curve")
+    figure, (axes,) = exporter.page.panels(1, 2.0)
+    legend = report.Marks(stored, curves).lines(axes, curves, "learnt", "accuracy")
+    axes.set(xlabel="tasks learnt", ylabel="accuracy (%)", xticks=curves["learnt"].unique())
+    report.legend_below(figure, legend)
+
+caption = f"""Mean accuracy on the tasks learnt so far, in bands of one standard deviation.
+{report.unfair_note(runs)}"""
+numbers = curves[["arm", "seed", "learnt", "accuracy"]]
+exporter.export(figure, "own_method_curve", caption, runs, data=numbers)
 
 # %% [markdown]
 # ## From here to a study
@@ -238,15 +256,15 @@ chosen.export(chosen.exhibit(caption, data, curves, figure=figure), "curve")
 # `params/mine.yaml`, and change its `dataset`, `backbone` or `seed` as you like.
 
 # %%
-stored, chosen = compared()
-study_file = stored.study_lines(stored.table).replace(f"{MAS.__module__}:", "my_methods:")
+stored = compared()
+study_file = report.study_grid(stored, stored.table).replace(f"{MAS.__module__}:", "my_methods:")
 study_file += "exhibits: {compare: {}}\n"
 print(study_file)
 
 # %% [markdown]
 # ```
 # jlt-nb run params/mine.yaml        # or with --slurm
-# jlt-nb figures params/mine.yaml    # results, curves, paired differences and losses
+# jlt-nb figures params/mine.yaml    # results, curves, paired tests, losses and settings
 # ```
 #
 # `docs/own_method.md` has the whole interface: more weights to train, gradients and hooks.

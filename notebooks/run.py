@@ -14,8 +14,8 @@
 # # One run
 #
 # A pretrained model learns a stream of tasks in order. After each task it is measured at its
-# classifier, at a linear probe and in its backbone, and its head is repaired by JLT.
-# `jlt-nb run` executes this notebook once for each run of a study.
+# classifier, at a linear probe and in its backbone, and its head is repaired by JLT. `jlt-nb run`
+# executes this notebook once for each run of a study.
 #
 # `docs/settings.md` describes the parameters. `None` leaves a rate or a length to the paper's
 # protocol, and leaves the stream whole.
@@ -73,20 +73,76 @@ keep_snapshots = True
 keep_model = False
 report_to = None
 
+_declared = dir()  # the names above, so keep this line last
+
+# %% [markdown]
+# Go to the project's folder. Under papermill, refuse a parameter that is not among those above.
+
 # %%
-from jlt_nb import Run
-from jlt_nb.notebooks import run_parameters
+from jlt_nb.notebooks import start
+
+start(_declared, globals())
+
+# %%
+from jlt_nb import Run, report
 
 # %% [markdown]
 # ## The stream
 #
-# The settings and the data are checked here, before any training. The settings are the variables
-# above as they are now, so this prints those in force.
+# The settings and the data are checked here, before any training. Every cell below starts by naming
+# the run that it shows, with the settings that are not the defaults. So after a change to the
+# parameters, you can see whether this cell has run again.
 
 # %%
-parameters = run_parameters(globals())
-print(parameters)
-run = Run(**parameters.values)
+run = Run(
+    results=results,
+    backbone=backbone,
+    revision=revision,
+    method=method,
+    method_options=method_options,
+    dataset=dataset,
+    scenario=scenario,
+    seed=seed,
+    epochs=epochs,
+    batch_size=batch_size,
+    lr=lr,
+    head_lr=head_lr,
+    max_length=max_length,
+    classifier=classifier,
+    jlt_in_training=jlt_in_training,
+    dtype=dtype,
+    lora=lora,
+    tasks=tasks,
+    classes_per_task=classes_per_task,
+    train_per_class=train_per_class,
+    test_per_class=test_per_class,
+    class_order=class_order,
+    score_on=score_on,
+    sources=sources,
+    header=header,
+    text_column=text_column,
+    label_column=label_column,
+    split_column=split_column,
+    task_column=task_column,
+    task_order=task_order,
+    encoding=encoding,
+    probe=probe,
+    clustering=clustering,
+    measures=measures,
+    layers=layers,
+    gmm_dims=gmm_dims,
+    cluster_cap=cluster_cap,
+    jlt=jlt,
+    jlt_full_matrix=jlt_full_matrix,
+    anchors=anchors,
+    device=device,
+    speedups=speedups,
+    gradient_checkpointing=gradient_checkpointing,
+    keep_snapshots=keep_snapshots,
+    keep_model=keep_model,
+    report_to=report_to,
+)
+print(report.describe(run.record))
 run.stream
 
 # %% [markdown]
@@ -97,34 +153,36 @@ run.stream
 # for each of `run.tasks`.
 
 # %%
-parameters.check()
+print(report.describe(run.record))
 run.finish()
 
 # %% [markdown]
 # ## What the method kept
 #
-# The rows and bytes that it carried from one task to the next. A generative method also reports
+# The texts and bytes that it carried from one task to the next. A generative method also reports
 # how many samples it asked for, how many were well formed, and how many had a real label.
 
 # %%
+print(report.describe(run.record))
 run.kept()
 
 # %% [markdown]
 # A few of those samples, as the model wrote them. Other methods have none.
 
 # %%
+print(report.describe(run.record))
 run.samples()
 
 # %% [markdown]
 # ## Transfer
 #
-# A_T is the mean accuracy after the last task, and avg_incremental its mean along the way.
-# BWT is the change on a task between learning it and the end. FWT is the paper's: the gain on a
-# task from learning it. GEM's FWT is the gain before learning it, over the pretrained model.
-# Each JLT row says what its head saw and how it was scored.
+# A_T is the mean accuracy after the last task, and avg_incremental is its mean along the way. BWT
+# is the change on a task between learning it and the end. FWT is the paper's: the gain on a task
+# from learning it. GEM's FWT is the gain before learning it, over the pretrained model. Each JLT
+# row says what its head saw and how it was scored.
 
 # %%
-parameters.check()
+print(report.describe(run.record))
 run
 
 # %% [markdown]
@@ -132,5 +190,5 @@ run
 # a column that fades below the diagonal.
 
 # %%
-parameters.check()
+print(report.describe(run.record))
 run.heat_maps()

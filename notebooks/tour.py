@@ -14,21 +14,25 @@
 # # A tour
 #
 # A pretrained model learns four small tasks, one after another, and seems to forget the early ones.
-# It has not: the knowledge is still in its features, and a better head gets it back. We watch the
-# head forget, look underneath it, and repair it. It takes a few minutes on a CPU.
+# Has it? The knowledge may still be in its features, where a better head can get it back. We watch
+# the head, look underneath it, and repair it. It takes a few minutes on a CPU.
 
 # %% tags=["parameters"]
-backbone = "minilm"
-method = "base"  # or er, which replays one stored text of each class
-lr = 1e-4
-epochs = 3
-train_per_class = 16
-sentence = "Please get me out of bed at six tomorrow."
+sentence = "Please get me out of bed at six tomorrow."  # for the model to label at the end
 results = "results/tour"  # an interrupted tour goes on from here, and a finished one is read back
+
+_declared = dir()  # the names above, so keep this line last
+
+# %% [markdown]
+# Go to the project's folder. Under papermill, refuse a parameter that is not among those above.
+
+# %%
+from jlt_nb.notebooks import start
+
+start(_declared, globals())
 
 # %%
 from jlt_nb import Run, report
-from jlt_nb.notebooks import Parameters
 
 # %% [markdown]
 # ## The stream
@@ -37,13 +41,24 @@ from jlt_nb.notebooks import Parameters
 # labelled. The method Base trains on the new task and keeps nothing. At test time the model is not
 # told the task, and must choose among all the intents that it has met. That is *class-incremental
 # learning (CIL)*.
+#
+# To try other settings, change them in this call and run it again. A misspelt one is refused.
 
 # %%
-names = ["backbone", "method", "lr", "epochs", "train_per_class", "results"]
-parameters = Parameters("tour", globals(), [*names, "sentence"])
-measured = {"clustering": ["spectral"], "jlt": ["per_task", "current", "anchored"]}
-given = {name: parameters.values[name] for name in names}
-run = Run(**given, **measured, dataset="demo", tasks=4, batch_size=8, keep_model=True)
+run = Run(
+    backbone="minilm",
+    method="base",  # or "er", which replays one stored text of each class
+    dataset="demo",
+    tasks=4,
+    train_per_class=16,
+    epochs=3,
+    batch_size=8,
+    lr=1e-4,
+    clustering=["spectral"],
+    jlt=["per_task", "current", "anchored"],
+    keep_model=True,
+    results=results,
+)
 run.stream
 
 
@@ -60,11 +75,11 @@ run.stream
 #
 # The probe and the clusters can score tasks that are still to come; the classifier cannot. The last
 # rows are repaired heads, which we come to below. A task is learnt only once, so running a cell
-# again just shows its scores.
+# again just shows its scores. Each output starts with the run that it is of.
 
 # %%
 def after(count):
-    parameters.check()
+    print(report.describe(run.record))
     for task in run.tasks[run.learnt : count]:
         run.learn(task)
     return run.measure(run.tasks[count - 1])
@@ -84,13 +99,13 @@ after(2)
 # %% [markdown]
 # ## The rest
 #
-# Stack those rows and each level has a matrix. Row 0 is the pretrained model, before any task.
+# Stack those rows, and each level has a matrix. Row 0 is the pretrained model, before any task.
 # *Backward transfer (BWT)* is the mean change down a column, from the diagonal to the last row.
 # *Forward transfer (FWT)* is the mean step onto the diagonal. Compare how far the columns fade at
 # each level.
 
 # %%
-after(4)
+after(len(run.tasks))
 run.heat_maps()
 
 # %% [markdown]
@@ -102,7 +117,7 @@ run.heat_maps()
 # do.
 
 # %%
-after(4)
+after(len(run.tasks))
 run.feature_maps()
 
 # %% [markdown]
@@ -114,13 +129,25 @@ run.feature_maps()
 # statistics and one text a class, and is never told the task. The frozen baseline is the same kind
 # of head on the untrained backbone.
 #
-# *A_T* is the mean accuracy over all tasks after the last one, and *avg_incremental* the mean of
+# *A_T* is the mean accuracy over all tasks after the last one, and *avg_incremental* is the mean of
 # that accuracy along the way. *GEM_FWT* is another field's forward transfer: the gain on a task
 # before learning it, over the pretrained model.
 
 # %%
-after(4)
+after(len(run.tasks))
 run
+
+# %% [markdown]
+# ## Which texts does it get wrong?
+#
+# A run stores its answer to every test text. These are the first few that the model's own head gets
+# wrong at the end.
+
+# %%
+after(len(run.tasks))
+answers = run.predictions().merge(run.stream.test_rows())
+wrong = answers[(answers["trained"] == len(run.tasks)) & ~answers["correct"]]
+report.table(wrong[["text", "label", "predicted"]].head(5))
 
 # %% [markdown]
 # ## Your turn
@@ -129,6 +156,6 @@ run
 # anchored head read the same features.
 
 # %%
-after(4)
+after(len(run.tasks))
 heads = {"own head": run.predictor().predict, "anchored head": run.predictor("anchored").predict}
 report.TextBox(sentence, heads)

@@ -1,5 +1,6 @@
 """Choosing a study's exhibit notebooks, and executing them."""
 
+import ast
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -7,96 +8,122 @@ from typing import Any
 from jlt_nb.batch.kernels import Kernels
 from jlt_nb.batch.local import usable_cpus
 from jlt_nb.errors import NothingToShow, UserError, unknown
-from jlt_nb.notebooks import COMMON, FILTERS, IN_BATCH, available, declared, short_name
-from jlt_nb.report.labels import name_in
+from jlt_nb.notebooks import IN_BATCH, available
 from jlt_nb.results.study import Study
 from jlt_nb.results.writing import replacing
 
 MOST_KERNELS = 4  # at once; a cluster's login node is shared
 KINDS = ("figure_", "table_", "claims", "compare", "forgetting")  # how an exhibit's name starts
+SET_BY_COMMAND = ("study", "results", "figures", "overrides", "export")
+FILTERS = ("methods", "backbones", "datasets")
 OF_ANY_SCENARIO = ("table_02", "compare", "forgetting")
 DOCUMENT = "exhibits.tex"
 
 
+def short_name(name: str) -> str:
+    """`figure_02` for `figure_02_bwt_fwt_cil`."""
+    return "_".join(name.split("_")[:2])
+
+
+def exhibit_notebooks() -> dict[str, Path]:
+    """Every exhibit's notebook, by its short name."""
+    return {short_name(name): path for name, path in available().items() if name.startswith(KINDS)}
+
+
 def exhibit_notebook(name: str) -> Path:
     """The notebook for `figure_02`, or for its whole name."""
-    for short, path in _exhibits().items():
+    notebooks = exhibit_notebooks()
+    for short, path in notebooks.items():
         if name in (short, path.stem):
             return path
-    raise unknown("exhibit", name, _exhibits())
+    raise unknown("exhibit", name, notebooks)
 
 
-def _exhibits() -> dict[str, Path]:
-    return {short_name(name): path for name, path in available().items() if name.startswith(KINDS)}
+def declared_parameters(notebook: Path) -> list[str]:
+    """The names that a notebook's parameters cell assigns.
+
+    papermill's `inspect_notebook` would drop a line that has a second `=`, even in a comment.
+    """
+    import nbformat
+
+    names = []
+    for cell in nbformat.read(notebook, 4).cells:
+        if "parameters" in cell.metadata.get("tags", ()):
+            try:
+                nodes = ast.walk(ast.parse(cell.source))
+            except SyntaxError as error:
+                raise UserError(f"{notebook}'s parameters are not plain Python: {error}.") from None
+            for node in nodes:
+                if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                    names.append(node.id)
+    return [name for name in names if not name.startswith("_")]
+
+
+def _own_parameters(notebook: Path) -> list[str]:
+    return [name for name in declared_parameters(notebook) if name not in SET_BY_COMMAND]
+
+
+def parameter_names() -> set[str]:
+    """Every parameter that a study or the command line may give to some exhibit."""
+    return {name for path in exhibit_notebooks().values() for name in _own_parameters(path)}
 
 
 def chosen(
     study: Study, names: list[str], parameters: dict[str, Any]
 ) -> dict[Path, dict[str, Any]]:
-    """The named notebooks, or else the study's, or else all; each with its checked parameters."""
-    in_file = {exhibit_notebook(name): own for name, own in (study.exhibits or {}).items()}
-    notebooks = [exhibit_notebook(name) for name in names]
-    if not names:
-        notebooks = list(_exhibits().values() if study.exhibits is None else in_file)
-    scenarios = {run.scenario for run in study.runs}
-    result = {}
-    for notebook in notebooks:
-        known = [name for name in declared(notebook) if name not in COMMON]
-        usual: dict[str, Any] = {"venue": study.style.venue, "columns": study.style.columns}
-        if "dil" in scenarios and "cil" not in scenarios and notebook.stem != "compare":
-            usual["scenario"] = "dil"
-        own = _as_filters(in_file.get(notebook, {}), known)
-        for name in own.keys() - known:
-            raise unknown(f"parameter of {notebook.stem}", name, known)
-        given = usual | own | parameters
-        if parameters.get("scenario") == "til" and not notebook.stem.startswith(OF_ANY_SCENARIO):
-            del given["scenario"]  # it selects the study's runs, and TIL has exhibits of its own
-        result[notebook] = {name: value for name, value in given.items() if name in known}
-    return result
+    """The notebooks to execute, each with its parameters.
 
-
-def _as_filters(parameters: dict[str, Any], known: list[str]) -> dict[str, Any]:
-    """`backbone: minilm` is `backbones: [minilm]` for a notebook that takes several."""
+    Args:
+        study: Its `exhibits` and `style` give parameters.
+        names: The exhibits that were asked for. With none, the study's are taken, or else all.
+        parameters: From the command line. Each notebook takes those that it has.
+    """
+    in_study = {exhibit_notebook(name): given for name, given in (study.exhibits or {}).items()}
+    if names:
+        notebooks = [exhibit_notebook(name) for name in names]
+    elif study.exhibits is None:
+        notebooks = list(exhibit_notebooks().values())
+    else:
+        notebooks = list(in_study)
     return {
-        f"{name}s" if name not in known and f"{name}s" in FILTERS else name: value
-        for name, value in parameters.items()
+        notebook: _parameters_for(notebook, study, in_study.get(notebook, {}), parameters)
+        for notebook in notebooks
     }
 
 
-def parameter_names() -> set[str]:
-    """Every parameter that some exhibit has of its own."""
-    return {name for path in _exhibits().values() for name in declared(path)} - set(COMMON)
+def _parameters_for(
+    notebook: Path, study: Study, from_study: dict[str, Any], from_command: dict[str, Any]
+) -> dict[str, Any]:
+    known = _own_parameters(notebook)
+    values: dict[str, Any] = {"venue": study.style.venue, "columns": study.style.columns}
+    scenarios = {run.scenario for run in study.runs}
+    if "dil" in scenarios and "cil" not in scenarios and notebook.stem != "compare":
+        values["scenario"] = "dil"
+
+    for name, value in from_study.items():
+        if name not in known and f"{name}s" in FILTERS:
+            name = f"{name}s"  # `backbone: minilm`, for a notebook that takes several
+        if name not in known:
+            raise unknown(f"parameter of {notebook.stem}", name, known)
+        values[name] = value
+
+    values |= from_command
+    if from_command.get("scenario") == "til" and not notebook.stem.startswith(OF_ANY_SCENARIO):
+        del values["scenario"]  # it selects the study's runs, and TIL has exhibits of its own
+    return {name: value for name, value in values.items() if name in known}
 
 
 def draw(study: Study, notebooks: dict[Path, dict[str, Any]], common: dict[str, Any]) -> int:
     """Execute each notebook, keeping its copy beside the exports. Returns how many failed."""
-    kernels, failed = Kernels(), 0
+    kernels = Kernels()
     pool = ThreadPoolExecutor(min(usable_cpus(), MOST_KERNELS))
-
-    def exports(stem: str) -> set[tuple[str, int]]:
-        """Each file's suffix or, where the notebook has several exhibits, its part's name."""
-        whole, parts = (study.figures.glob(stem + end) for end in (".*", "_*.tex"))
-        names = {f: f.suffix for f in whole} | {f: f.stem.removeprefix(stem) for f in parts}
-        return {(name, file.stat().st_mtime_ns) for file, name in names.items()}
-
-    def execute(notebook: Path) -> str:
-        """The name that the notebook exported under, and what it made."""
-        output = study.figures / "notebooks" / notebook.name
-        stems = [name_in(notebook.stem, scenario) for scenario in ("dil", "til", "cil")]
-        before = {stem: exports(stem) for stem in stems}
-        parameters, why = common | notebooks[notebook] | {"export": "final"}, ""
-        try:
-            kernels.execute(notebook, output, parameters, {IN_BATCH: "1"})
-        except NothingToShow as error:
-            why = f" {error}"
-        for stem in stems:
-            if made := " ".join(sorted(suffix for suffix, _ in exports(stem) - before[stem])):
-                return f"{study.figures / stem}: {made}"
-        left = "; the files of that name are from earlier ones" if before[notebook.stem] else ""
-        return f"{study.figures / notebook.stem}: nothing to show in these results{left}.{why}"
-
+    failed = 0
     try:
-        for notebook, future in [(path, pool.submit(execute, path)) for path in notebooks]:
+        futures = {
+            notebook: pool.submit(_execute, kernels, study, notebook, common | parameters)
+            for notebook, parameters in notebooks.items()
+        }
+        for notebook, future in futures.items():
             try:
                 print(future.result(), flush=True)
             except UserError as error:
@@ -108,13 +135,57 @@ def draw(study: Study, notebooks: dict[Path, dict[str, Any]], common: dict[str, 
     return failed
 
 
+def _execute(kernels: Kernels, study: Study, notebook: Path, parameters: dict[str, Any]) -> str:
+    """Returns a line for each export that the notebook made, or why it made none."""
+    executed = study.figures / "notebooks" / notebook.name
+    reason = ""
+    try:
+        kernels.execute(notebook, executed, parameters | {"export": "final"}, {IN_BATCH: "1"})
+    except NothingToShow as error:
+        reason = f" {error}"
+    exports = _exports_printed_in(executed)
+    if exports:
+        return "\n".join(exports)
+
+    stem = study.figures / notebook.stem
+    if any(study.figures.glob(f"{notebook.stem}*")):
+        return f"{stem}: nothing to show, so the files of that name are from earlier runs.{reason}"
+    return f"{stem}: nothing to show.{reason}"
+
+
+def _exports_printed_in(executed: Path) -> list[str]:
+    import nbformat
+
+    from jlt_nb.report.exporting import EXPORTED
+
+    cells = nbformat.read(executed, 4).cells
+    printed = "".join(
+        output.get("text", "") for cell in cells for output in cell.get("outputs", ())
+    )
+    lines = printed.splitlines()
+    return [line.removeprefix(EXPORTED) for line in lines if line.startswith(EXPORTED)]
+
+
 def write_document(study: Study) -> None:
     """Write a LaTeX document that inputs every export in the study's folder."""
-    from jlt_nb.report.latex.floats import document
+    from jlt_nb.report.latex.floats import MARK, document
     from jlt_nb.report.page import page_of
+    from jlt_nb.report.references import BIBLIOGRAPHY
 
-    exports = [path for kind in KINDS for path in sorted(study.figures.glob(f"{kind}*.tex"))]
+    files = study.figures.glob("*.tex")
+    exports = [file for file in files if file.read_bytes().startswith(MARK.encode())]
+
+    def place(export: Path) -> tuple[int, bool, str]:
+        """A notebook's further exports come last, so that the tables keep the paper's numbers."""
+        kinds = [position for position, kind in enumerate(KINDS) if export.name.startswith(kind)]
+        is_further = any(export.stem.startswith(f"{other.stem}_") for other in exports)
+        return min(kinds, default=len(KINDS)), is_further, export.name
+
+    bibliography = study.figures / BIBLIOGRAPHY
+    text = document(
+        sorted(exports, key=place),
+        page_of(study.style.venue, study.style.columns),
+        bibliography if bibliography.exists() else None,
+    )
     with replacing(study.figures / DOCUMENT) as file:
-        file.write_bytes(
-            document(exports, page_of(study.style.venue, study.style.columns)).encode()
-        )
+        file.write_bytes(text.encode())

@@ -1,45 +1,98 @@
-"""Which settings a study varies, and which value wins."""
+"""Which settings a study varies within a method, and which values win."""
+
+from math import inf
+from typing import Any
 
 import pandas as pd
+import yaml
 
-from jlt_nb.report.arms import UNSET, by_number, departures, in_words, settings_text
+from jlt_nb.config.settings import Settings
+from jlt_nb.report.arms import value_text, varying_keys
+from jlt_nb.report.hyperparameters import key_in_words
+from jlt_nb.report.results import Results
 
-KEYS = ["cell", "title", "setting", "held", "value"]
+# A block of a study always states these. The last two have defaults that depend on the dataset.
+ALWAYS_STATED = ("backbone", "method", "dataset", "scenario", "epochs", "max_length")
 
 
-def varied_settings(runs: pd.DataFrame) -> pd.DataFrame:
-    """Each of `runs` once for each setting or option that varies among its method's in a `cell`.
+def varied_settings(stored: Results, runs: pd.DataFrame) -> pd.DataFrame:
+    """The settings and options that vary among some runs of one method, whatever they are named.
 
-    It gains the `setting`, its `value`, and the others that are `held`. Where more than two vary, a
-    value that most arms share goes unsaid, and is listed only against another value.
+    Args:
+        stored: The results.
+        runs: Rows of `stored.table`.
+
+    Returns:
+        A row for each of `runs`, and a column of text for each setting that varies within a setup.
     """
-    found = [runs.iloc[:0].assign(setting="", value="", held="", contrasted=False)]
-    for (_, title), own in runs.groupby(["cell", "title"], sort=False):
-        everywhere = settings_text(runs[runs["title"] == title]).replace("", UNSET)
-        settings = everywhere.loc[own.index]
-        said = departures(settings, everywhere)
-        for name in said:
-            rows = own.assign(
-                setting=name, value=settings[name], held=in_words(said.drop(columns=name))
-            )
-            rows["contrasted"] = rows.groupby("held")["value"].transform("nunique") > 1
-            found.append(rows[rows["contrasted"] | (said[name] != "")])
-    table = pd.concat(found, ignore_index=True)
-    place = [(row.place, *(by_number(getattr(row, k)) for k in KEYS)) for row in table.itertuples()]
-    return table.loc[sorted(table.index, key=place.__getitem__)]
+    columns = {
+        key_in_words(key): [value_text(stored.settings[run], key) for run in runs["run"]]
+        for key in varying_keys(runs, stored.settings)
+    }
+    return pd.DataFrame(columns, runs.index)
 
 
-def winners(runs: pd.DataFrame, decimals: int = 1) -> pd.DataFrame:
-    """Those of `runs` whose arm has its method's best A_T in a `cell`, on validation rows.
+def sweeps(stored: Results, runs: pd.DataFrame) -> pd.DataFrame:
+    """The runs in which one setting takes three values or more, while the others are held.
 
-    Arms are ranked on the repeats that all of them have. Those that are equal to so many `decimals`
-    all win, and are marked as `tied`.
+    Args:
+        stored: The results.
+        runs: Rows of `stored.table`, one for each run.
+
+    Returns:
+        Those rows, once for each such `setting`, with its `value`. `line` names the method and
+        the values that are held.
     """
-    won = [runs.iloc[:0].assign(tied=False)]
-    for _, own in runs[runs["score_on"] == "validation"].groupby(["cell", "title"], sort=False):
-        scores = own.pivot(index="repeat", columns="arm", values="A_T").dropna()
-        if len(scores) and scores.shape[1] > 1:
-            printed = scores.mean().map(lambda value: float(f"{value:.{decimals}f}"))
-            top = printed.index[printed == printed.max()]
-            won.append(own[own["arm"].isin(top)].assign(tied=len(top) > 1))
+    found = [runs.iloc[:0].assign(setting="", value="", line="")]
+    for (_, method), rivals in runs.groupby(["setup", "method_title"], sort=False):
+        varied = varied_settings(stored, rivals)
+        for setting in varied:
+            lines = []
+            for held in varied.drop(columns=setting).to_numpy():
+                names = varied.columns.drop(setting)
+                words = ", ".join(
+                    f"{name} {value}" for name, value in zip(names, held, strict=True)
+                )
+                lines.append(f"{method} ({words})" if words else method)
+            rows = rivals.assign(setting=setting, value=varied[setting], line=lines)
+            found.append(rows[rows.groupby("line")["value"].transform("nunique") >= 3])
+    return pd.concat(found, ignore_index=True)
+
+
+def winners(runs: pd.DataFrame, metric: str = "A_T", digits: int = 1) -> pd.DataFrame:
+    """The runs whose arm is its method's best in their setup, among those on validation rows.
+
+    Args:
+        runs: Rows of `stored.table`, one for each run.
+        metric: Arms are ranked by its mean over the repeats that all of them have.
+        digits: Arms that are equal to so many digits after the point all win.
+    """
+    won = [runs.iloc[:0]]
+    validated = runs[runs["score_on"] == "validation"]
+    for _, rivals in validated.groupby(["setup", "method"], sort=False):
+        scores = rivals.pivot(index="repeat", columns="arm", values=metric).dropna()
+        if len(scores) > 0 and len(scores.columns) > 1:
+            means = scores.mean().round(digits)
+            won.append(rivals[rivals["arm"].isin(means.index[means == means.max()])])
     return pd.concat(won)
+
+
+def study_grid(stored: Results, runs: pd.DataFrame) -> str:
+    """The `grid` of a study file that scores the settings of `stored`'s `runs` on test rows."""
+    defaults = Settings.of().stored()
+    blocks: dict[str, dict[str, Any]] = {}
+    for run in runs.sort_values("seed", kind="stable")["run"].unique():
+        settings = dict(stored.records[run].settings)
+        seed = settings.pop("seed")
+        block = {key: settings[key] for key in ALWAYS_STATED}
+        block |= {key: value for key, value in settings.items() if value != defaults.get(key)}
+        block["score_on"] = "test"
+        blocks.setdefault(repr(block), block | {"seed": []})["seed"].append(seed)
+    if not blocks:
+        return ""
+    text = "grid:\n"
+    for block in blocks.values():
+        text += "  - " + yaml.safe_dump(
+            block, default_flow_style=True, sort_keys=False, allow_unicode=True, width=inf
+        )
+    return text

@@ -1,101 +1,73 @@
-"""What things are called in tables and legends."""
+"""What things are called in tables and legends, and how numbers are printed."""
 
 import math
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from jlt_nb.config.catalogue import BACKBONES, JLT_HEADS, METHODS
+from jlt_nb.config.catalogue import BACKBONES, METHODS
 from jlt_nb.config.measures import OWN_UNIT, entry, is_clustering
-from jlt_nb.config.scenarios import SCENARIOS
+from jlt_nb.report.fairness import head_facts
+from jlt_nb.results.record import Record
 
 MISSING = "–"
 LEVELS = ("classifier", "probe", "backbone")
-DATASETS = {n.lower(): n for n in ("TACRED", "Banking77", "CLINC150", "FewRel", "Topic3", "HWU64")}
-TITLES = DATASETS | {"demo": "Demo corpus"} | {name: own.title for name, own in BACKBONES.items()}
+DATASETS = {  # in the paper's order
+    "tacred": "TACRED",
+    "banking77": "Banking77",
+    "clinc150": "CLINC150",
+    "fewrel": "FewRel",
+    "topic3": "Topic3",
+    "hwu64": "HWU64",
+    "demo": "Demo corpus",
+}
 ALGORITHMS = {"kmeans": "K-means", "gmm": "GMM"}
-UNFAIR = "† Not fair: it has the task's id or the old tasks' data."
 SCORING = {"acc": "whole label", "first_token": "first token"}
 
 
 def method_title(method: str) -> str:
-    return METHODS[method].title if method in METHODS else method.rpartition(":")[2]
-
-
-def name_in(exhibit: str, scenario: str) -> str:
-    """The export's name for one of CIL's exhibits, when it is drawn for some scenario."""
-    return exhibit if scenario == "cil" else f"{exhibit.removesuffix('_cil')}_{scenario}"
+    if method in METHODS:
+        return METHODS[method].title
+    return method.rpartition(":")[2]
 
 
 def short_title(name: str, others: Iterable[str] = ()) -> str:
-    """A backbone or a dataset, by the shortest end of its path that none of `others` shares."""
-    parts, rivals = Path(name).parts, [Path(other).parts for other in others if other != name]
-    ends = (parts[-n:] for n in range(1, len(parts) + 1))
-    end = next((end for end in ends if all(r[-len(end) :] != end for r in rivals)), None)
-    return TITLES.get(name, Path(*end).as_posix() if end else name)
+    """A backbone or a dataset in print. Of a path, the shortest end that no other path has."""
+    if name in DATASETS:
+        return DATASETS[name]
+    if name in BACKBONES:
+        return BACKBONES[name].title
+    parts = Path(name).parts
+    other_paths = [Path(other).parts for other in others if other != name]
+    for length in range(1, len(parts) + 1):
+        end = parts[-length:]
+        if all(path[-length:] != end for path in other_paths):
+            return Path(*end).as_posix()
+    return name
+
+
+def family_of(backbone: str) -> str:
+    """A backbone's family. The Pythias are one, whether or not their corpus was deduplicated."""
+    for name, known in BACKBONES.items():
+        if backbone in (name, known.hub_id):
+            return known.family.removesuffix("-deduped")
+    return backbone
 
 
 def algorithm_title(variant: str) -> str:
-    """The printed name of `variant`, a clustering or another measure of the backbone."""
+    """The printed name of `variant`, which is a clustering or another measure of the backbone."""
     if not is_clustering(variant):
         return entry(variant).title
     algorithm, _, form = variant.partition("_")
     return f"{ALGORITHMS.get(algorithm, algorithm)} {form}".strip()
 
 
-def head_title(variant: str) -> str:
-    """The printed name of `variant`, a JLT head. An empty one is the model's own."""
-    return JLT_HEADS[variant].title if variant else "own head"
-
-
 def saw_in_run(variant: str, reports: Sequence[dict[str, Any]], scenario: str = "cil") -> str:
-    """What a JLT head was fitted on, by run.json's `method`. Empty for what is no such head."""
-    each = SCENARIOS[scenario].stored_for
-    buffers = [report["replay_head"] for report in reports if "replay_head" in report]
-    if variant != "replay" or not buffers:
-        return JLT_HEADS[variant].saw.replace("a class", each) if variant in JLT_HEADS else ""
-    sizes = {buffer["per_class"] for buffer in buffers}
-    if len(sizes) == 1 and all(sizes) and len(buffers) == len(reports):
-        return f"{sizes.pop()} stored rows {each}"
-    return f"up to {max(buffer['rows'] for buffer in buffers)} stored rows"
-
-
-def saw(variant: str, rows: Any = None) -> str:
-    """What a JLT head was fitted on, in words.
-
-    Args:
-        variant: The head.
-        rows: Rows of a results table, such as `stored.table`. Where their arms differ in it, each
-            is named.
-    """
-    if rows is None:
-        return JLT_HEADS[variant].saw
-    own = rows[rows["variant"] == variant]
-    scenarios = set((own if len(own) else rows).get("scenario", ()))
-    if scenarios > {"dil"}:
-        others, dil = (saw(variant, rows[(rows["scenario"] == "dil") == b]) for b in (False, True))
-        return others if others == dil else f"{others} (in DIL, {dil})"
-    arms = dict(list(own.groupby("saw")["arm"]))
-    if len(arms) > 1:
-        return " and ".join(f"{words} for {listed(names)}" for words, names in arms.items())
-    return next(iter(arms), saw_in_run(variant, (), min(scenarios, default="cil")))
-
-
-def is_fair(rows: Any, joint: Iterable[str] = ("joint",)) -> Any:
-    """Whether a head had neither the task's id nor the old tasks' data. A run of one task has all
-    of its data at once, so it counts as Joint.
-
-    Args:
-        rows: Rows of a results table, such as `stored.table`.
-        joint: The methods that train on all tasks together.
-
-    Returns:
-        A boolean for each row.
-    """
-    heads = [variant not in JLT_HEADS or JLT_HEADS[variant].fair for variant in rows["variant"]]
-    pooled = rows["method"].isin(list(joint)) | (rows.get("n_tasks") == 1)
-    return ~pooled & rows.assign(fair=heads)["fair"].astype(bool)
+    """What a JLT head was fitted on. `reports` is the `method` of the run's record."""
+    record = Record({"scenario": scenario}, method=list(reports))
+    return head_facts(variant, record).saw
 
 
 def measure_title(level: str, variant: str, score: str, seen: str = "") -> str:
@@ -103,45 +75,61 @@ def measure_title(level: str, variant: str, score: str, seen: str = "") -> str:
 
     Args:
         level: `classifier`, `probe`, `backbone` or `jlt`.
-        variant: A measure's name, as in the column `variant`.
+        variant: The measure's name, as in the column `variant`.
         score: Such as `acc` or `first_token`.
         seen: What the head saw, if that is not the usual.
     """
-    if level == "backbone":
-        unit = "" if score == OWN_UNIT else f" {score.upper()}"
-        return f"backbone ({algorithm_title(variant)}{unit})"
     if level == "jlt":
-        return f"{head_title(variant)} (saw {seen or saw(variant)}; {SCORING[score]})"
-    detail = variant or (SCORING[score] if score != "acc" else "")
-    return f"{level} ({detail})" if detail else level
+        facts = head_facts(variant)
+        return head_measure_title(facts.title, seen or facts.saw, score)
+    if level == "backbone" and score == OWN_UNIT:
+        return f"backbone ({algorithm_title(variant)})"
+    if level == "backbone":
+        return f"backbone ({algorithm_title(variant)} {score.upper()})"
+    if variant:
+        return f"{level} ({variant})"
+    if score != "acc":
+        return f"{level} ({SCORING[score]})"
+    return level
 
 
-def is_ranked(variant: str) -> bool:
-    """Whether higher is known to be better for `variant`, a measure of the backbone."""
-    return is_clustering(variant) or entry(variant).higher_is_better
+def head_measure_title(title: str, saw: str, score: str) -> str:
+    return f"{title} (saw {saw}; {SCORING[score]})"
 
 
-def level_titles(rows: Any) -> dict[str, str]:
-    """For each level in the table `rows`, in the usual order, its measure in words."""
-    titles = {row[0]: measure_title(*row) for row in rows[["level", "variant", "score"]].values}
-    return {level: titles[level] for level in LEVELS if level in titles}
+def in_prose(names: Iterable[str], last: str = "and", most: int | None = None) -> str:
+    """The distinct names in their order, as in "a, b and c".
+
+    Args:
+        names: What to list.
+        last: The word before the last name.
+        most: How many to name. The rest are counted.
+    """
+    distinct = list(dict.fromkeys(names))
+    if most is not None and len(distinct) > most:
+        distinct = [*distinct[:most], f"{len(distinct) - most} more"]
+    if not distinct:
+        return "none"
+    if len(distinct) == 1:
+        return distinct[0]
+    return f"{', '.join(distinct[:-1])} {last} {distinct[-1]}"
 
 
-def listed(names: Iterable[str]) -> str:
-    """The distinct `names`, sorted and joined by commas."""
-    return ", ".join(sorted(set(names))) or "none"
-
-
-def in_prose(names: Iterable[str], last: str = "and") -> str:
-    """The distinct `names` in their order, with `last` before the last one."""
-    *first, final = dict.fromkeys(names) or ["none"]
-    return f"{', '.join(first)} {last} {final}" if first else final
+def counted(count: int, noun: str) -> str:
+    """A `count` and its `noun`, as in "1 seed" and "3 seeds"."""
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {noun}s"
 
 
 def span(values: Iterable[float], digits: int = 0) -> str:
     """The least and the greatest of `values` in words, with so many `digits` after the point."""
     values = list(values)
-    return " to ".join(dict.fromkeys(number(end(values), digits) for end in (min, max)))
+    least = number(min(values), digits)
+    greatest = number(max(values), digits)
+    if least == greatest:
+        return least
+    return f"{least} to {greatest}"
 
 
 def wrapped(text: str, width: int = 28) -> str:
@@ -151,17 +139,21 @@ def wrapped(text: str, width: int = 28) -> str:
 
 def size(count: float) -> str:
     """A `count` of bytes as text, to three figures."""
+    if math.isnan(count):
+        return "unknown"
     for unit in ("B", "kB", "MB"):
         if count < 999.5:
             return f"{count:.3g} {unit}"
         count /= 1000
-    return MISSING if math.isnan(count) else f"{count:.3g} GB"
+    return f"{count:.3g} GB"
 
 
 def decimals(score: str, values: Iterable[float]) -> int:
     """One for percentages. In a measure's own unit, enough for three figures of the largest."""
-    largest = max((abs(value) for value in values if not math.isnan(value)), default=0)
-    return max(2 - math.floor(math.log10(largest)), 1) if score == OWN_UNIT and largest else 1
+    largest = max((abs(value) for value in values if math.isfinite(value)), default=0)
+    if score != OWN_UNIT or largest == 0:
+        return 1
+    return max(2 - math.floor(math.log10(largest)), 1)
 
 
 def number(value: float, digits: int = 1, deviation: float = math.nan) -> str:
@@ -175,4 +167,20 @@ def number(value: float, digits: int = 1, deviation: float = math.nan) -> str:
     if math.isnan(value):
         return MISSING
     text = f"{value:z.{digits}f}".replace("-", "−")
-    return text if math.isnan(deviation) else f"{text} ± {deviation:.{digits}f}"
+    if math.isnan(deviation):
+        return text
+    return f"{text} ± {deviation:.{digits}f}"
+
+
+def p_value(p: float) -> str:
+    """The p-value `p` as text."""
+    if p < 0.001:
+        return "< 0.001"
+    return number(p, 3)
+
+
+def by_number(name: object) -> tuple[list[Any], str]:
+    """A sort key in which each number within `name` has its value, so that 5 comes before 20."""
+    pieces: list[Any] = re.split(r"((?:(?<!\S)-)?\d+(?:\.\d+)?(?:e[-+]\d+)?)", str(name))
+    pieces[1::2] = [float(piece) for piece in pieces[1::2]]
+    return pieces, str(name)

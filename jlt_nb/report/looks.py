@@ -1,143 +1,152 @@
-"""Each method's one colour and marker, and the plots in which they tell arms apart."""
+"""Each arm's colour and marker, and the plots in which they tell arms apart."""
 
-from collections import Counter
-from collections.abc import Callable
-from itertools import cycle
+import math
+from itertools import count, cycle
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from jlt_nb.report.style import legend_below
+from jlt_nb.report.averaging import in_order, marked_arms
+from jlt_nb.report.results import Results
+
+# Mostly Paul Tol's, with one red. Where colours are hard to tell apart, the markers do that.
+PALETTE = [
+    "#0077BB",
+    "#EE7733",
+    "#009988",
+    "#AA3377",
+    "#33BBEE",
+    "#000000",
+    "#DDAA33",
+    "#CC3311",
+    "#888888",
+    "#332288",
+    "#88BB44",
+    "#EE99AA",
+]
+SHAPES = ["o", "s", "^", "D", "v", "P", "X", "<", ">", "p", "*", "h"]
+DASHES = ["-", (0, (4, 1.5)), (0, (1, 1)), (0, (4, 1, 1, 1))]
+FILLS = ["full", "none", "left", "right", "top", "bottom"]
+MOST_MARKERS = 5  # on one line
 
 
 class Look(NamedTuple):
-    colour: str
-    marker: Any
-    dashes: Any = "-"
+    colour: Any
+    marker: str
+    dashes: Any
 
 
-# Paul Tol's colours, which colour-blind readers can tell apart. In grey, the markers do that.
-METHOD_LOOKS = {
-    "base": Look("#332288", "o"),
-    "joint": Look("#000000", "*"),
-    "er": Look("#CC6677", "s"),
-    "derpp": Look("#44AA99", "^"),
-    "clser": Look("#997700", "D"),
-    "lamol_g": Look("#6699CC", "<"),
-    "lamol_t": Look("#117733", ">"),
-    "l2kd": Look("#999933", "p"),
-    "lamol_kd": Look("#882255", "v"),
-    "pcll": Look("#EE7733", "P"),
-    "seq_star": Look("#777777", "h"),
-    "klda": Look("#33BBEE", "d"),
-    "klda_e": Look("#0077BB", "X"),
-    "anchored_replay": Look("#CC3311", (4, 1, 0)),
-    "ewc": Look("#AA4499", (3, 0, 30)),
-    "lwf": Look("#663300", (4, 1, 45)),
-    "olora": Look("#225555", (6, 1, 0)),
-    "routed_lora": Look("#EE3377", (5, 0, 36)),
-    "ncm": Look("#555555", "8"),
-    "ranpac": Look("#009988", (3, 1, 0)),
-    "fecam": Look("#DDAA33", (3, 1, 60)),
-}
-DASHES = ["-", (0, (4, 1.5)), (0, (1, 1)), (0, (3, 1, 1, 1))]
-FILLS = ["full", "none", "left", "right", "top", "bottom"]
+def looks_of(rows: pd.DataFrame, colours: dict[str, str]) -> dict[str, Look]:
+    """A look for each arm. Up to twelve arms on one backbone all differ in colour and in marker.
 
-
-def looks_of(table: pd.DataFrame, colours: dict[str, str]) -> dict[str, Look]:
-    """A look for each arm, given a study's own `colours` by method.
-
-    A built-in method's first arm has the method's. Up to three more keep its colour. All others
-    mix the colours and markers of methods that the table lacks, so that none passes for one.
+    Args:
+        rows: Rows of `stored.table`.
+        colours: A study's own, by method.
     """
-    arms = table.drop_duplicates("arm").sort_values(["place", "named"], kind="stable")
-    arms = arms.iloc[np.argsort([len(own) for own in arms["protocol"]], kind="stable")]
-    taken = {own.upper() for own in colours.values()}
-    unused = [own for name, own in METHOD_LOOKS.items() if name not in (*table["method"], "joint")]
-    unused = [own for own in unused if own.colour not in taken] or list(METHOD_LOOKS.values())
-    shifted = zip(unused, unused[2:] + unused[:2], strict=True)
-    spare = cycle([Look(one.colour, other.marker) for one, other in shifted])
-    looks: dict[str, Look] = {}
-    firsts: dict[str, Look] = {}
-    counts, sizes = Counter[str](), Counter(arms["title"])
-    for arm, title, method in arms[["arm", "title", "method"]].values:
-        if title in firsts:
-            colour = firsts[title].colour if sizes[title] <= len(DASHES) else None
-            other = next(spare)
-            look = Look(colour or other.colour, other.marker, DASHES[counts[title] % len(DASHES)])
-        elif counts[f"method {method}"]:
-            look = next(spare)
-        else:
-            look = METHOD_LOOKS.get(method) or next(spare)
-            look = look._replace(colour=colours.get(method, look.colour))
-        looks[arm] = look
-        firsts.setdefault(title, look)
-        counts.update([title, f"method {method}"])
+    backbones = rows.groupby("arm")["backbone"].agg(set)
+    methods = rows.groupby("arm")["method"].first()
+    slots: dict[str, int] = {}
+    for arm in in_order(rows, "arm"):
+        neighbours = [other for other in slots if backbones[other] & backbones[arm]]
+        taken = {slots[other] % len(PALETTE) for other in neighbours}
+        if len(taken) == len(PALETTE):
+            taken = set()
+        free = (slot for slot in count() if slot not in slots.values())
+        slots[arm] = next(slot for slot in free if slot % len(PALETTE) not in taken)
+
+    looks = {}
+    for arm, slot in slots.items():
+        lap, place = divmod(slot, len(PALETTE))
+        colour = colours.get(methods[arm], PALETTE[place])
+        looks[arm] = Look(colour, SHAPES[place], DASHES[(place + lap) % len(DASHES)])
     return looks
 
 
 class Marks:
-    """Draws some rows so that each can be identified. Made by `stored.marks`.
+    """Draws rows so that each arm can be told from the others, and looks alike in every figure.
 
-    Colour and shape give the arm. In a scatter the fill gives the dataset, and the size
-    the backbone.
+    Args:
+        stored: The results.
+        rows: All that will be drawn.
     """
 
-    def __init__(
-        self, rows: pd.DataFrame, looks: dict[str, Look], title: Callable[[str], str]
-    ) -> None:
-        self.looks, self._title, self._keys = looks, title, dict[tuple[int, str], Line2D]()
-        self._order = list(rows["arm"].unique())
-        self._fills = dict(zip(rows["dataset"].unique(), cycle(FILLS)))
-        self._sizes: dict[str, float] = {}
-        for _, own in rows.groupby("kind", sort=False):
-            names = own["backbone"].unique()
-            sizes = np.linspace(4, 7.5, len(names)) if len(names) > 1 else [5.5]
-            self._sizes |= dict(zip(names, sizes, strict=True))
-        self._by_size = rows.groupby("kind")["backbone"].nunique().max() > 1
+    def __init__(self, stored: Results, rows: pd.DataFrame) -> None:
+        every_arm = stored.unfiltered
+        if not set(rows["arm"]) <= set(every_arm["arm"]):  # a notebook has named lines of its own
+            every_arm = rows
+        self.looks = looks_of(every_arm, stored.style.colours)
+        self._fills = dict(zip(in_order(rows, "dataset_title"), cycle(FILLS)))
 
-    def scatter(self, axes: Axes, rows: pd.DataFrame, x: str, y: str) -> None:
-        """A point on `axes` for each of `rows`, at its columns `x` and `y`."""
-        plain: dict[str, Any] = {"linestyle": "", "markeredgewidth": 0.7, "markersize": 5.5}
-        plain |= {"color": "0.3", "marker": "o", "markerfacecoloralt": "none"}
+    def scatter(
+        self, axes: Axes, rows: pd.DataFrame, x: str, y: str, colour: Any = None
+    ) -> dict[str, Line2D]:
+        """Draw a point for each row. Its shape gives the arm, and its fill the dataset.
+
+        Args:
+            axes: Where to draw.
+            rows: The points.
+            x: The column along the bottom.
+            y: The column up the side.
+            colour: For all the points, in place of each arm's.
+
+        Returns:
+            The legend's handles, by their labels.
+        """
+        plain: dict[str, Any] = {"linestyle": "", "markersize": 5, "markeredgewidth": 0.7}
         for _, row in rows.iterrows():
             look = self.looks[row["arm"]]
-            of_arm: dict[str, Any] = {"color": look.colour, "marker": look.marker}
-            of_data: dict[str, Any] = {"fillstyle": self._fills[row["dataset"]]}
-            of_backbone: dict[str, Any] = {"markersize": self._sizes[row["backbone"]]}
-            height = 3 + 1 / of_backbone["markersize"]  # the small ones lie on top
-            whole = plain | of_arm | of_data | of_backbone
-            axes.plot(row[x], row[y], alpha=0.9, zorder=height, **whole)
-            self._keys[0, row["arm"]] = Line2D([], [], **plain | of_arm)
-            if len(self._fills) > 1:
-                self._keys[1, self._title(row["dataset"])] = Line2D([], [], **plain | of_data)
-            if self._by_size:
-                self._keys[2, self._title(row["backbone"])] = Line2D([], [], **plain | of_backbone)
+            fill: Any = self._fills[row["dataset_title"]]
+            shade = colour or look.colour
+            axes.plot(row[x], row[y], marker=look.marker, color=shade, fillstyle=fill, **plain)
         axes.set(xlabel=x, ylabel=y)
 
-    def lines(self, axes: Axes, rows: pd.DataFrame, x: str, y: str) -> None:
-        """For each arm in `rows`, the mean of `y` at each `x` on `axes`, in a band of one
-        deviation."""
-        for arm, own in rows.groupby("arm", sort=False):
-            look, at = self.looks[arm], own.groupby(x)[y].agg(["mean", "std"])
-            style: dict[str, Any] = {"color": look.colour, "marker": look.marker, "ls": look.dashes}
-            style |= {"markersize": 4 if len(at) > 1 else 6, "markeredgewidth": 0}
-            axes.plot(at.index, at["mean"], markevery=-(-len(at) // 16), **style)
-            low, high = at["mean"] - at["std"], at["mean"] + at["std"]
-            axes.fill_between(at.index, low, high, color=look.colour, alpha=0.15, linewidth=0)
-            if len(at) == 1:
-                axes.vlines(at.index, low, high, color=look.colour, linewidth=0.7)
-            style["markersize"] = 5
-            self._keys[0, arm] = Line2D([], [], **style)
+        handles = {}
+        for arm in in_order(rows, "arm"):
+            look = self.looks[arm]
+            shade = "0.3" if colour else look.colour
+            handles[arm] = Line2D([], [], marker=look.marker, color=shade, **plain)
+        if len(self._fills) > 1:
+            for dataset, fill in self._fills.items():
+                handles[dataset] = Line2D([], [], marker="o", color="0.65", fillstyle=fill, **plain)
+        return handles
 
-    def legend(self, figure: Figure, marked: set[str] | None = None) -> None:
-        """Put below `figure` a key to all that has been drawn. The `marked` arms get a dagger."""
-        places = {(0, arm): place for place, arm in enumerate(self._order)}
-        places |= {(2, self._title(name)): place for place, name in enumerate(self._sizes)}
-        keys = sorted(self._keys, key=lambda key: (key[0], places.get(key, 0)))
-        labels = [name + "†" * (name in (marked or ())) for _, name in keys]
-        legend_below(figure, [self._keys[key] for key in keys], labels)
+    def lines(self, axes: Axes, rows: pd.DataFrame, x: str, y: str) -> dict[str, Line2D]:
+        """Draw each arm's mean, in a band of one standard deviation.
+
+        Markers are hollow and staggered, so that a line which lies under another still shows.
+
+        Args:
+            axes: Where to draw.
+            rows: The values, with any number for each arm and `x`.
+            x: The column along the bottom.
+            y: The column to average.
+
+        Returns:
+            The legend's handles, by their labels.
+        """
+        handles = {}
+        for position, (arm, values) in enumerate(rows.groupby("arm", sort=False)):
+            look = self.looks[str(arm)]
+            curve = values.groupby(x)[y].agg(["mean", "std"])
+            step = math.ceil(len(curve) / MOST_MARKERS)
+            (line,) = axes.plot(
+                curve.index,
+                curve["mean"],
+                color=look.colour,
+                linestyle=look.dashes if len(curve) > 1 else "",
+                linewidth=0.9,
+                marker=look.marker,
+                markersize=3.4 if len(curve) > 1 else 6.5,
+                markerfacecolor="none",
+                markeredgewidth=0.6,
+                markevery=(position % step, step),
+            )
+            low = curve["mean"] - curve["std"]
+            high = curve["mean"] + curve["std"]
+            axes.fill_between(curve.index, low, high, color=look.colour, alpha=0.15, linewidth=0)
+            if len(curve) == 1:
+                axes.vlines(curve.index, low, high, color=look.colour, linewidth=0.7)
+            handles[marked_arms(values).iloc[0]] = line
+        return handles

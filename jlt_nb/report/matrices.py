@@ -1,5 +1,6 @@
-"""Accuracy matrices as heat maps."""
+"""Matrices of scores as heat maps."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,13 @@ from jlt_nb.report.labels import LEVELS, decimals, measure_title, number
 from jlt_nb.report.metrics import MEASURE, matrix, metrics_of
 from jlt_nb.report.style import COLOURS, WIDTH, Picture, picture, styled
 
-CELL = 0.19  # inches; the least that holds a legible number
+SQUARE = 0.19  # inches; the least that holds a legible number of three digits
+MOST_NUMBERED = 25  # tasks
 
 
 def matrix_width(tasks: int) -> float:
-    """The inches in which a matrix and its labels keep their numbers, for up to 25 tasks."""
-    return max(WIDTH / 3, CELL * min(tasks, 25) + 0.7)
+    """The inches in which a matrix and its labels have room for their numbers."""
+    return max(WIDTH / 3, SQUARE * min(tasks, MOST_NUMBERED) + 0.7)
 
 
 def scale_title(score: str) -> str:
@@ -33,7 +35,7 @@ def draw_matrix(
     score: str = "acc",
     span: ArrayLike | None = None,
 ) -> None:
-    """Draw a matrix of scores. A cell that was not measured is blank.
+    """Draw a matrix of scores. One that was not measured is blank.
 
     Args:
         axes: Where to draw.
@@ -44,42 +46,69 @@ def draw_matrix(
         span: For `value`, the numbers over which they run. By default, the matrix's.
     """
     tasks = values.shape[1]
-    frame = pd.DataFrame(values, columns=range(1, tasks + 1))
-    span = np.asarray(values if span is None else span)
-    ends = (np.nanmin(span), np.nanmax(span)) if score == OWN_UNIT else (0, 100)
+    ends = (0.0, 100.0)
+    if score == OWN_UNIT:
+        numbers = np.asarray(values if span is None else span)
+        ends = (np.nanmin(numbers), np.nanmax(numbers))
     form = f"z.{decimals(score, ends) - 1}f"
-    longest = max(3, *(len(format(end, form)) for end in ends))
-    fits = CELL * longest / 3 * tasks < width
-    size = 7 if tasks * longest < 7 * 3 else 6
-    numbers = {"annot": fits, "fmt": form, "annot_kws": {"size": size}}
-    shades = sns.light_palette(COLOURS[level], as_cmap=True)
-    scale = {"vmin": ends[0], "vmax": ends[1], "cmap": shades, "cbar": not fits}
-    scale["cbar_kws"] = {"location": "bottom", "label": scale_title(score)}
-    ticks = dict.fromkeys(("xticklabels", "yticklabels"), 1 if fits else -(-tasks // 8))
-    sns.heatmap(frame, ax=axes, square=True, linewidths=0.4, **numbers, **scale, **ticks)
+    characters = tasks * max(3, *(len(format(end, form)) for end in ends))
+    has_numbers = SQUARE * characters / 3 < width
+    tick_step = 1 if has_numbers else math.ceil(tasks / 8)
+    sns.heatmap(
+        pd.DataFrame(values, columns=range(1, tasks + 1)),
+        ax=axes,
+        square=True,
+        linewidths=0.4,
+        annot=has_numbers,
+        fmt=form,
+        annot_kws={"size": 7 if characters < 21 else 6},
+        vmin=ends[0],
+        vmax=ends[1],
+        cmap=sns.light_palette(COLOURS[level], as_cmap=True),
+        cbar=not has_numbers,
+        cbar_kws={"location": "bottom", "label": scale_title(score)},
+        xticklabels=tick_step,
+        yticklabels=tick_step,
+    )
     axes.tick_params(length=0, rotation=0)
     axes.set(xlabel="task tested", ylabel="tasks trained")
 
 
+def _main_measures(measures: list[tuple[str, str, str]]) -> list[tuple[str, str, str]]:
+    """One accuracy for each level, and then each measure of the backbone that is no clustering."""
+    further = []
+    by_level: dict[str, list] = {level: [] for level in LEVELS}
+    for level, variant, score in measures:
+        if level == "backbone" and not is_clustering(variant):
+            further.append((level, variant, score))
+        elif level in LEVELS and score == "acc":
+            by_level[level].append((level, variant, score))
+    main = [
+        min(candidates, key=lambda measure: (measure[1] != "spectral", measure[1]))
+        for candidates in by_level.values()
+        if candidates
+    ]
+    return main + further
+
+
+@styled()
 def heat_maps(scores: pd.DataFrame, tasks: int) -> Picture:
     """One run's matrix at each measured level, and then for each of its `measures`.
 
     Of the clusterings it has one, by ACC: spectral, if there is that.
     """
-    groups: dict[Any, pd.DataFrame] = dict(list(scores.groupby(MEASURE)))
-    further = [m for m in groups if m[0] == "backbone" and not is_clustering(m[1])]
-    measures = []
-    for level in LEVELS:
-        own = [m for m in groups if m[0] == level and m[2] == "acc" and m not in further]
-        measures += sorted(own, key=lambda m: (m[1] != "spectral", m[1]))[:1]
-    measures += further
-    width, columns, lines = matrix_width(tasks), min(len(measures), 3), -(-len(measures) // 3)
-    with styled():
-        figure = picture((width + 0.65) * lines, max(WIDTH, width * columns))
-        for place, (level, variant, score) in enumerate(measures, start=1):
-            cells = groups[level, variant, score]
-            axes, metrics = figure.add_subplot(lines, columns, place), metrics_of(cells, tasks)
-            draw_matrix(axes, matrix(cells, tasks), level, width, score)
-            bwt, fwt = (number(metrics[m], decimals(score, cells["value"])) for m in ("BWT", "FWT"))
-            axes.set_title(f"{measure_title(level, variant, score)}\nBWT {bwt}, FWT {fwt}")
+    by_measure: dict[Any, pd.DataFrame] = dict(list(scores.groupby(MEASURE)))
+    measures = _main_measures(list(by_measure))
+    width = matrix_width(tasks)
+    columns = min(len(measures), 3)
+    rows = math.ceil(len(measures) / 3)
+    figure = picture((width + 0.65) * rows, max(WIDTH, width * columns))
+    for place, (level, variant, score) in enumerate(measures, start=1):
+        measured = by_measure[level, variant, score]
+        axes = figure.add_subplot(rows, columns, place)
+        draw_matrix(axes, matrix(measured, tasks), level, width, score)
+        metrics = metrics_of(measured, tasks)
+        digits = decimals(score, measured["value"])
+        transfer = f"BWT {number(metrics['BWT'], digits)}, FWT {number(metrics['FWT'], digits)}"
+        axes.set_title(f"{measure_title(level, variant, score)}\n{transfer}")
     return figure

@@ -6,62 +6,89 @@ import numpy as np
 import pandas as pd
 
 from jlt_nb import transfer
+from jlt_nb.errors import UserError
 
 MEASURE = ["level", "variant", "score"]
 METRICS = ["A_T", "avg_incremental", "BWT", "FWT", "GEM_FWT"]
+SCORE = ["trained", "tested", "value"]
 
 
-def matrix(cells: Any, tasks: int) -> np.ndarray:
+def matrix(scores: Any, tasks: int) -> np.ndarray:
     """One measure of one run as a matrix.
 
     Args:
-        cells: Its rows of `load_results`.
+        scores: Its rows of `load_results`.
         tasks: How many the run has.
 
     Returns:
         a[trained, tested], with NaN where not measured. Row 0 is the pretrained model.
     """
     values = np.full((tasks + 1, tasks), np.nan)
-    values[np.asarray(cells["trained"], int), np.asarray(cells["tested"], int) - 1] = cells["value"]
+    rows = np.asarray(scores["trained"], int)
+    columns = np.asarray(scores["tested"], int) - 1
+    values[rows, columns] = scores["value"]
     return values
 
 
-def metrics_of(cells: Any, tasks: int) -> dict[str, float]:
-    whole = matrix(cells, tasks)
-    a = whole[1:]
-    values = (
-        transfer.average_accuracy(a),
-        transfer.average_incremental_accuracy(a),
-        transfer.bwt(a),
-        transfer.fwt(a),
-        transfer.gem_fwt(a, whole[0]),
-    )
-    return dict(zip(METRICS, values, strict=True))
+def check_belong(runs: pd.DataFrame, results: pd.DataFrame) -> None:
+    """Raise if any of `runs` is not among `results`, as when a notebook has read another study."""
+    if not set(runs["run"]) <= set(results["run"].unique()):
+        raise UserError(
+            "These rows are not from the results that were last read. "
+            "Run the cell that selects them again."
+        )
 
 
-def accuracy_curves(scores: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+def matrices_of(scores: pd.DataFrame, runs: pd.DataFrame) -> list[np.ndarray]:
+    """The matrix behind each row of `runs`, from the table of all `scores`."""
+    scores = scores.loc[scores["run"].isin(runs["run"]), ["run", *MEASURE, *SCORE]]
+    check_belong(runs, scores)
+    positions = scores.groupby(["run", *MEASURE]).indices
+    records = scores[SCORE].to_records()
+    return [
+        matrix(records[positions[run, level, variant, score]], tasks)
+        for run, level, variant, score, tasks in runs[["run", *MEASURE, "n_tasks"]].to_numpy()
+    ]
+
+
+def metrics_of(scores: Any, tasks: int) -> dict[str, float]:
+    """Each of `METRICS`, for one measure of one run."""
+    with_pretrained = matrix(scores, tasks)
+    after_tasks = with_pretrained[1:]
+    return {
+        "A_T": transfer.average_accuracy(after_tasks),
+        "avg_incremental": transfer.average_incremental_accuracy(after_tasks),
+        "BWT": transfer.bwt(after_tasks),
+        "FWT": transfer.fwt(after_tasks),
+        "GEM_FWT": transfer.gem_fwt(after_tasks, with_pretrained[0]),
+    }
+
+
+def accuracy_curves(scores: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
     """The mean accuracy on the tasks so far, after each task.
 
     Args:
-        scores: The table of `load_results`.
-        rows: Rows of a results table, such as `stored.table`, one for each run.
+        scores: The table of all scores, `stored.scores`.
+        runs: Rows of `stored.table`, one for each run.
 
     Returns:
         Those rows, repeated with `learnt`, in tasks, and `accuracy`, in percent.
     """
     points = []
-    for run, cells in scores.merge(rows[["run", *MEASURE]]).groupby("run"):
-        a = matrix(cells, cells["n_tasks"].iloc[0])[1:]
-        points += [(run, t, transfer.average_accuracy(a, t)) for t in range(1, len(a) + 1)]
-    return rows.merge(pd.DataFrame(points, columns=["run", "learnt", "accuracy"]).dropna())
+    for run, values in zip(runs["run"], matrices_of(scores, runs), strict=True):
+        for learnt in range(1, len(values)):
+            points.append((run, learnt, transfer.average_accuracy(values, learnt)))
+    curves = pd.DataFrame(points, columns=["run", "learnt", "accuracy"])
+    return runs.merge(curves.dropna())
 
 
 def transfer_table(scores: pd.DataFrame) -> pd.DataFrame:
     """One row for each run and measure in `load_results`' table, with its transfer metrics."""
-    about = [column for column in scores if column not in ("trained", "tested", "value")]
-    cells = scores[["trained", "tested", "value"]].to_records()  # far quicker to slice
-    groups: list[Any] = list(scores.groupby(["run", *MEASURE], sort=False).indices.values())
+    records = scores[SCORE].to_records()  # far quicker to slice than a frame
     tasks = scores["n_tasks"].to_numpy()
-    values = [metrics_of(cells[rows], int(tasks[rows[0]])) for rows in groups]
-    firsts = scores[about].iloc[[rows[0] for rows in groups]].reset_index(drop=True)
-    return firsts.join(pd.DataFrame(values, columns=METRICS, dtype=float))
+    groups: list[Any] = list(scores.groupby(["run", *MEASURE], sort=False).indices.values())
+    metrics = [metrics_of(records[rows], int(tasks[rows[0]])) for rows in groups]
+    first_rows = scores.drop(columns=SCORE).iloc[[rows[0] for rows in groups]]
+    return first_rows.reset_index(drop=True).join(
+        pd.DataFrame(metrics, columns=METRICS, dtype=float)
+    )

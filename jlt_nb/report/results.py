@@ -1,245 +1,269 @@
-"""`Results`: a study's stored runs, as exhibits ask for them."""
+"""`Results`: a study's stored runs, and the selections that exhibits make from them."""
 
 import copy
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from math import nan
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from jlt_nb.config.catalogue import BACKBONES, METHODS
-from jlt_nb.config.settings import Settings
+from jlt_nb.config.catalogue import BACKBONES, CLUSTERINGS, JLT_HEADS, METHODS
+from jlt_nb.config.measures import MEASURES, OWN_UNIT, entry, is_clustering
+from jlt_nb.config.scenarios import SCENARIOS
 from jlt_nb.config.study import Style
-from jlt_nb.errors import NothingToShow
-from jlt_nb.report import notes
-from jlt_nb.report.arms import CELL, ordered, pooled_orders
+from jlt_nb.errors import NothingToShow, UserError
 from jlt_nb.report.escaping import html_table
+from jlt_nb.report.fairness import texts_kept, why_unfair
 from jlt_nb.report.forgetting import with_predicted_task
-from jlt_nb.report.labels import listed, method_title, short_title
-from jlt_nb.report.looks import Look, Marks, looks_of
-from jlt_nb.report.metrics import MEASURE, transfer_table
-from jlt_nb.report.notes import Unusable
-from jlt_nb.report.page import page_of
-from jlt_nb.report.paper_values import paper_table
-from jlt_nb.report.run_columns import with_descriptions, with_traits
-from jlt_nb.report.spelling import backbone_measure, spelt
-from jlt_nb.report.style import colours
+from jlt_nb.report.hyperparameters import hyperparameters
+from jlt_nb.report.labels import DATASETS, in_prose, method_title, short_title
+from jlt_nb.report.metrics import MEASURE, matrices_of, transfer_table
+from jlt_nb.report.missing import MissingRun, left_out_note, missing_phrases
+from jlt_nb.report.parameters import list_of_names, one_of, whole_number
+from jlt_nb.report.run_table import run_table
 from jlt_nb.results.folder import StoredRun
-from jlt_nb.results.predictions import NAME as PREDICTIONS
 from jlt_nb.results.reading import layers_table, scores_table
 
-UNCHANGING = [name for name, entry in METHODS.items() if entry.frozen] + ["joint"]
+KNOWN_NAMES: dict[str, list[str]] = {
+    "backbone": list(BACKBONES),
+    "method": list(METHODS),
+    "dataset": list(DATASETS),
+    "scenario": list(SCENARIOS),
+}
 
 
-@dataclass
 class Results:
-    runs: list[StoredRun]
-    figures: Path
-    unfinished: list[Settings]
-    exhibits: dict[str, dict[str, Any]] = field(default_factory=dict)  # the study's choices
-    names: dict[str, str] = field(default_factory=dict)  # by folder, the `name` of a run's block
-    style: Style = field(default_factory=Style)
-    left_out: list[StoredRun] = field(default_factory=list)  # folders, whole or in some measures
-    unusable: list[Unusable] = field(default_factory=list)  # with a study, among `unfinished`
+    """Stored runs, ready for reporting. `read_results` makes one.
 
-    def __post_init__(self) -> None:
-        self.page = page_of(self.style.venue, self.style.columns)
-        self.records = {folder.path.name: record for folder, record in self.runs}
+    `scores` has every stored score. `table` has a row for each run and measure, with:
+
+    - the run's training settings, and its backbone's `kind`, `family` and `parameters`;
+    - `level`, `variant` and `score`, which name the measure, and `measure`, which is its title;
+    - the metrics `A_T`, `avg_incremental`, `BWT`, `FWT` and `GEM_FWT`;
+    - `arm`, and `repeat`, which tells a run from the others of its arm;
+    - `setup`, which names its backbone, dataset and scenario, and `panel`, which has no dataset;
+    - `fair`, and as `unfair` the reason why not. A JLT `head` also has what it `saw`;
+    - `backbone_title`, `dataset_title` and `method_title`, as they are printed.
+    """
+
+    def __init__(
+        self,
+        runs: Sequence[StoredRun],
+        figures: Path,
+        *,
+        block_names: Mapping[str, str] | None = None,
+        style: Style | None = None,
+        missing: Sequence[MissingRun] = (),
+        left_out: Sequence[StoredRun] = (),
+    ) -> None:
+        self.runs = list(runs)
+        self.figures = figures
+        self.style = style or Style()
+        self.missing_runs = list(missing)
+        self.left_out = list(left_out)
+        self.records = {run.folder.name: run.record for run in runs}
+        self.settings = {name: hyperparameters(record) for name, record in self.records.items()}
         self.scores = scores_table(self.runs)
-        table = with_traits(pooled_orders(transfer_table(self.scores)), self.records)
-        names = {*table["method"], *(settings.method for settings in self.unfinished)}
-        self.methods = sorted(names, key=lambda name: ([*METHODS, name].index(name), name))
-        self.table = with_descriptions(table, self)  # one row for each run and measure
-        self._looks = looks_of(self.table, self.style.colours)
-        self._filters: list[str] = []
+        self.table = run_table(
+            self.scores, self.records, self.settings, block_names or {}, self.style
+        )
+        self.unfiltered = self.table
+        self._final_predictions: dict[str, pd.DataFrame | None] = {}
 
-    def only(self, **filters: Any) -> "Results":
-        """The results of some `methods`, `backbones` and `datasets`. An empty list keeps all."""
+    def only(self, *, methods: Any = (), backbones: Any = (), datasets: Any = ()) -> "Results":
+        """The results of some methods, backbones and datasets. An empty list keeps all.
+
+        A method may also be given by its arm, or by its block's `name`.
+        """
         kept = copy.copy(self)
-        for parameter, given in filters.items():
-            column = parameter.removesuffix("s")
-            wanted = [given] if isinstance(given, str) else list(given or ())
-            arms = [n for n in wanted if column == "method" and n in self.names.values()]
-            values = [spelt(self, parameter, name) for name in wanted if name not in arms]
-            if wanted:
-                table = kept.table
-                kept.table = table[table[column].isin(values) | table["title"].isin(arms)]
-                kept.unfinished = [s for s in kept.unfinished if getattr(s, column) in values]
-                kept._filters = [*kept._filters, f"{parameter} = {wanted}"]
-        names = set(kept.table["run"])
-        kept.runs = [run for run in self.runs if run.folder.name in names]
-        kept.records = {name: own for name, own in self.records.items() if name in names}
+        for column, given in (("method", methods), ("backbone", backbones), ("dataset", datasets)):
+            parameter = f"{column}s"
+            names = [self.name(parameter, column, name) for name in list_of_names(parameter, given)]
+            awaited = [run.settings.get(column) for run in self.missing_runs]
+            for name in names:
+                if name not in awaited and not _has(self.table, column, [name]).any():
+                    there = in_prose(self.table[column])
+                    raise NothingToShow(
+                        f"{parameter}: {name!r} matches no run. There are: {there}."
+                    )
+            if names:
+                kept.table = kept.table[_has(kept.table, column, names)]
+                kept.missing_runs = [run for run in kept.missing_runs if run.may_be(column, names)]
         return kept
 
-    def with_subclasses(self, *methods: str) -> list[str]:
-        """Some built-in methods, and the user's that derive from them."""
-        derived = (r for r in self.records.values() if r.model.get("extends") in methods)
-        return [*methods, *(record.settings["method"] for record in derived)]
+    def name(self, parameter: str, column: str, value: Any) -> str:
+        """A parameter's value as a column of `table` spells it. An unknown one is refused."""
+        awaited = [run.settings[column] for run in self.missing_runs if run.settings]
+        in_study = list(dict.fromkeys([*self.table[column], *awaited]))
+        if column == "scenario":
+            return one_of(parameter, value, KNOWN_NAMES[column])
+        title_of = method_title if column == "method" else short_title
+        aliases = {title_of(name): name for name in KNOWN_NAMES[column]}
+        aliases |= {name: name for name in KNOWN_NAMES[column]}
+        if column == "method":
+            aliases |= {name: name for name in (*self.table["arm"], *self.table["title"])}
+        aliases |= dict(zip(self.table[f"{column}_title"], self.table[column], strict=True))
+        return one_of(parameter, value, in_study, aliases)
 
-    def method_title(self, method: str) -> str:
-        """A method in print. Two that would share a title are told apart by their names."""
-        names = {*self.methods, method}
-        titles = {name: self.style.labels.get(name, method_title(name)) for name in names}
-        shared = list(titles.values()).count(titles[method]) > 1
-        return f"{titles[method]} [{method}]" if shared else titles[method]
+    def select(self, **values: Any) -> pd.DataFrame:
+        """The rows of `table` that have this `backbone`, `method`, `dataset` or `scenario`."""
+        rows = self.table
+        for column, value in values.items():
+            rows = rows[_has(rows, column, [self.name(column, column, value)])]
+        return rows
 
-    def looks(self, rows: pd.DataFrame) -> dict[str, Look]:
-        """Each arm's colour, marker and dashes, which are the same in every figure."""
-        if set(rows["arm"]) <= self._looks.keys():
-            return self._looks
-        arms = self.table.drop_duplicates("title")[["title", "named"]]
-        return looks_of(rows.drop(columns="named", errors="ignore").merge(arms), self.style.colours)
+    def backbone_measure(self, algorithm: Any, score: Any) -> tuple[str, str, str]:
+        """The level, variant and score that an exhibit's `algorithm` and `score` stand for."""
+        measured = self.table.loc[self.table["level"] == "backbone", "variant"]
+        variant = one_of("algorithm", algorithm, [*measured.unique(), *CLUSTERINGS, *MEASURES])
+        if is_clustering(variant):
+            return "backbone", variant, one_of("score", score, ["acc", "ari", "nmi"])
+        # Any other measure has one score, for which the usual `acc` stands.
+        only_score = entry(variant).score
+        return "backbone", variant, one_of("score", score, [only_score], {"acc": only_score})
 
-    def marks(self, rows: pd.DataFrame) -> Marks:
-        """What draws some rows of `table` as points or lines, and their legend."""
-        return Marks(rows, self.looks(rows), self.title)
+    def head_measure(self, head: Any) -> tuple[str, str, str]:
+        """The level, variant and score of "own" or of a JLT head, on the whole label."""
+        measured = self.table.loc[self.table["level"] == "jlt", "variant"]
+        name = one_of("head", head, ["own", *measured.unique()], {key: key for key in JLT_HEADS})
+        if name == "own":
+            return "classifier", "", "acc"
+        return "jlt", name, "acc"
 
-    def colours(self, rows: pd.DataFrame, hue: str = "arm") -> dict[Any, Any]:
-        """A palette for a column, for seaborn. A value that means one arm has that arm's colour."""
-        if hue == "level" or rows.groupby(hue)["method"].nunique().max() > 1:
-            return colours(rows[hue])
-        looks = self.looks(rows)
-        return {value: looks[arm].colour for value, arm in zip(rows[hue], rows["arm"], strict=True)}
+    def probe_measure(self) -> tuple[str, str, str]:
+        """The probe has two forms, which are never mixed. This is the one that more runs have."""
+        forms = self.table.loc[self.table["level"] == "probe", "variant"].mode()
+        return "probe", next(iter(forms), ""), "acc"
 
-    def title(self, name: str) -> str:
-        """A backbone or a dataset in print, with as much of its path as sets it apart."""
-        keys = ("backbone", "dataset")
-        others = {record.settings[key] for record in self.records.values() for key in keys}
-        cut = [notes.is_slice(r) for r in self.records.values() if r.settings["dataset"] == name]
-        title = short_title(name, others) + " slice" * (bool(cut) and all(cut))
-        return self.style.labels.get(name) or title
+    def levels(self, algorithm: Any, score: Any, **values: Any) -> pd.DataFrame:
+        """One measure at each level, for the runs that `select` gives.
 
-    def paper_table(self, number: int, ours: pd.DataFrame) -> pd.DataFrame:
-        """What the paper prints for the benchmarks and the scenario of some rows of `table`."""
-        table = paper_table(number)
-        ours = ours[ours["dataset"].isin(paper_table(3)["dataset"])]
-        if number != 3:
-            ours = ours[ours["scenario"] == ("til" if number == 6 else "cil")]
-        if ours.empty or not self.style.paper_rows:
-            return table.iloc[:0]
-        return table[table["dataset"].isin(ours["dataset"])] if "dataset" in table else table
+        Joint and the methods with a frozen backbone are left out, since their backbone does not
+        change from task to task.
+        """
+        backbone = self.backbone_measure(algorithm, score)
+        rows = self.select(**values)
+        rows = with_measures(rows, ("classifier", "", "acc"), self.probe_measure(), backbone)
+        return rows[rows["trains_backbone"].astype(bool)].dropna(subset=["BWT", "FWT"])
+
+    def need(self, rows: pd.DataFrame, what: str) -> None:
+        """Stop the notebook if there are no rows. For `jlt-nb figures` that is no failure."""
+        if not rows.empty:
+            return
+        there = [f"{column}s {in_prose(self.table[column])}" for column in KNOWN_NAMES]
+        missing = "; ".join([what, *self.missing()])
+        raise NothingToShow(f"Missing: {missing}. There are {'; '.join(there)}.")
+
+    def with_text_limit(self, rows: pd.DataFrame, texts_per_class: Any) -> pd.DataFrame:
+        """The rows, with `fair` and `unfair` judged by a limit on the texts kept for each class."""
+        if texts_per_class is None:
+            return rows
+        limit = whole_number("texts_per_class", texts_per_class, least=0)
+        heads = rows["variant"].where(rows["level"] == "jlt", "")
+        reasons = [
+            why_unfair(self.records[run], head, limit)
+            for run, head in zip(rows["run"], heads, strict=True)
+        ]
+        return rows.assign(unfair=reasons, fair=[not reason for reason in reasons])
 
     def costs(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """The rows, with each run's seconds of training, its device, what it keeps, and the most
-        of its model that a task tuned."""
-        records = [self.records[run] for run in rows["run"]]
-        kept: list[dict] = [r.method[-1].get("kept", {}) if r.method else {} for r in records]
-        return rows.assign(
-            seconds=[record.seconds.get("training", nan) for record in records],
-            device=[record.devices() for record in records],
-            kept_rows=[own.get("rows", nan) for own in kept],
-            kept_bytes=[own.get("bytes", nan) for own in kept],
-            tuned_bytes=[
-                max((task.get("bytes_tuned", nan) for task in r.method), default=nan)
-                for r in records
-            ],
-        )
+        """The rows, with what each run cost. What is not known is missing, and never 0.
+
+        The columns are the `seconds` of training, `all_seconds`, the `device`, the `kept_texts`
+        and `kept_bytes` of its method, and the `tuned_bytes` of the pretrained model.
+        """
+        costs = []
+        for run in rows["run"]:
+            record = self.records[run]
+            reports = record.method or [{}]
+            tuned = np.array([report.get("bytes_tuned") for report in reports], dtype=float)
+            costs.append(
+                (
+                    record.seconds.get("training"),
+                    sum(record.seconds.values()) or None,
+                    texts_kept(record),
+                    (reports[-1].get("kept") or {}).get("bytes"),
+                    tuned.max(),
+                )
+            )
+        columns = ["seconds", "all_seconds", "kept_texts", "kept_bytes", "tuned_bytes"]
+        rows = rows.join(pd.DataFrame(costs, rows.index, columns, dtype=float))
+        return rows.assign(device=[self.records[run].devices() for run in rows["run"]])
+
+    def with_pooled(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows, with `pooled`: the final accuracy over all test texts, whatever their task.
+
+        It is missing for a score that is no accuracy, and for a run without stored predictions.
+        """
+        pooled = []
+        matrices = matrices_of(self.scores, rows)
+        for run, score, values in zip(rows["run"], rows["score"], matrices, strict=True):
+            predictions = self.final_predictions(run)
+            if predictions is None or score in ("ari", "nmi", OWN_UNIT):
+                pooled.append(nan)
+            else:
+                pooled.append(np.average(values[-1], weights=predictions.groupby("tested").size()))
+        return rows.assign(pooled=pd.Series(pooled, rows.index, dtype=float))
 
     def losses(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The rows, each repeated for every training loss that its run stored."""
-        wanted = set(rows["run"])
-        found = [f.losses().assign(run=f.path.name) for f, _ in self.runs if f.path.name in wanted]
-        return rows.merge(pd.concat([own for own in found if len(own)] or found), on="run")
+        tables = [self._run(run).folder.losses().assign(run=run) for run in rows["run"].unique()]
+        filled = [table for table in tables if len(table)]
+        return rows.merge(pd.concat(filled or tables), on="run")
 
-    def predictions(self, run: str) -> pd.DataFrame:
-        """A run's rows of `load_predictions`, with `predicted_task`. It must have some."""
-        (stored,) = (own for own in self.runs if own.folder.name == run)
-        return with_predicted_task(stored.predictions(), stored.record.data["tasks"])
+    def predictions(self, run: str) -> pd.DataFrame | None:
+        """A run's rows of `load_predictions` with `predicted_task`, or None if it has none."""
+        try:
+            predictions = self._run(run).predictions()
+        except UserError:
+            return None
+        return with_predicted_task(predictions, self.records[run].data["tasks"])
 
-    def has_predictions(self, run: str) -> bool:
-        return PREDICTIONS in self.records[run].checksums
+    def final_predictions(self, run: str) -> pd.DataFrame | None:
+        """What a run answered after its last task, or None if that is not stored."""
+        if run not in self._final_predictions:
+            try:
+                predictions = self._run(run).predictions()
+                final = predictions[predictions["trained"] == predictions["trained"].max()]
+            except UserError:
+                final = None
+            self._final_predictions[run] = final
+        return self._final_predictions[run]
 
     def layers(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The transfer metrics of these rows' runs, for each `layer` and measure."""
-        scores = layers_table(run for run in self.runs if run.folder.name in set(rows["run"]))
-        tables = [transfer_table(own) for _, own in scores.groupby("layer")]
+        scores = layers_table(self._run(run) for run in rows["run"].unique())
+        tables = [transfer_table(layer) for _, layer in scores.groupby("layer")]
         return pd.concat(tables or [transfer_table(scores)], ignore_index=True)
 
-    def where(self, **values: Any) -> pd.DataFrame:
-        """The rows of `table` with these values. None means any."""
-        table = self.table
-        for column, value in values.items():
-            table = table if value is None else table[table[column] == value]
-        return table
+    def missing(self) -> list[str]:
+        """The study's unfinished, stale and damaged runs, in a phrase for each of those."""
+        return missing_phrases(self.missing_runs)
 
-    def levels(self, algorithm: str, score: str, **values: Any) -> pd.DataFrame:
-        """One measure for each level, of the methods whose backbone trains from task to task."""
-        algorithm, score = backbone_measure(self, algorithm, score)
-        table = self.where(**values)
-        table = table[~table["method"].isin(self.with_subclasses(*UNCHANGING))]
-        # The probe has two forms, which are never mixed. The commoner is taken.
-        probe = next(iter(table.loc[table["level"] == "probe", "variant"].mode()), "")
-        wanted = [
-            ("classifier", "", "acc"),
-            ("probe", probe, "acc"),
-            ("backbone", algorithm, score),
-        ]
-        return table[pd.MultiIndex.from_frame(table[MEASURE]).isin(wanted)]
-
-    def nearest_to(self, backbone: str, points: int = 1, **values: Any) -> str:
-        """One of the paper's backbones if it has so many pairs of an arm and a dataset, or else the
-        one of its kind that has the most."""
-        rows = ordered(self.where(kind=BACKBONES[backbone].kind, **values))
-        counts = rows.drop_duplicates(["backbone", "arm", "dataset"]).groupby("backbone").size()
-        backbone = next((n for n in counts.index if n == f"{backbone}-deduped"), backbone)
-        enough = counts.get(backbone, 0) >= min(points, max(counts, default=0))
-        return backbone if enough else counts.idxmax()
-
-    def run_titles(self, rows: pd.DataFrame) -> pd.Series:
-        """Each row's arm and backbone, with its dataset and scenario if the rows differ
-        in those."""
-        titles = rows["arm"] + ", " + rows["backbone"].map(self.title)
-        for column, title in (("dataset", self.title), ("scenario", str.upper)):
-            titles += ", " + rows[column].map(title) if rows[column].nunique() > 1 else ""
-        return titles
-
-    def scale(self, used: pd.DataFrame) -> str:
-        """What some rows of `table` rest on, in words."""
-        records = [self.records[run] for run in set(used["run"])]
-        return notes.scale(used, self.table, records, self.title)
-
-    def basis(self, used: pd.DataFrame) -> str:
-        """For a caption: the backbones, the data and the seeds of some rows of `table`."""
-        runs = ordered(used.drop_duplicates("run"))
-        return notes.basis(runs, [self.records[run] for run in runs["run"]], self.title)
-
-    def stream_notes(self) -> dict[str, str]:
-        """For each stream's hash, how it was cut."""
-        return notes.stream_notes(self.records.values())
-
-    def study_lines(self, rows: pd.DataFrame) -> str:
-        """A study file's grid that would score these runs' settings on test rows."""
-        return notes.study_lines(rows, self.records)
-
-    def missing(self, **values: Any) -> list[str]:
-        """The unfinished, stale and damaged runs that have these settings, or one in a set."""
-        lacking = [Unusable("unfinished", s.name(), s.stored()) for s in self._to_finish()]
-        return notes.missing(lacking + self.unusable, values)
-
-    def left_out_note(self) -> str:
-        """The folders that are left out, and why. Empty if there are none."""
-        return notes.left_out_note(self.left_out)
-
-    def _to_finish(self) -> list[Settings]:
-        unusable = {repr(run.settings) for run in self.unusable}
-        return [s for s in self.unfinished if not unusable or repr(s.stored()) not in unusable]
-
-    def need(self, rows: pd.DataFrame, what: str) -> None:
-        """Stop the notebook here if there are no rows. For `jlt-nb figures` that is no failure."""
-        if rows.empty:
-            among = f" among {' and '.join(self._filters)}" if self._filters else ""
-            there = (f"{key}s {listed(self.table[key])}" for key in CELL)
-            raise NothingToShow(
-                f"Missing{among}: {'; '.join([what, *self.missing()])}. "
-                f"There are {'; '.join(there)}."
-            )
+    def _run(self, name: str) -> StoredRun:
+        return next(run for run in self.runs if run.folder.name == name)
 
     def __repr__(self) -> str:
-        counts = f"Runs with scores: {len(self.runs)}. Unfinished: {len(self._to_finish())}."
-        return f"{counts} {self.left_out_note()}".strip()
+        unfinished = sum(run.status == "unfinished" for run in self.missing_runs)
+        counts = f"Runs with scores: {self.table['run'].nunique()}. Unfinished: {unfinished}."
+        return f"{counts} {left_out_note(self.left_out)}".strip()
 
     def _repr_html_(self) -> str:
-        runs = self.table.drop_duplicates("run")
-        counts = runs.groupby(["scenario", "backbone", "dataset"]).size().unstack(fill_value=0)
+        runs = self.table.groupby(["panel", "dataset_title"], sort=False)["run"].nunique()
+        counts = runs.unstack(fill_value=0).rename_axis(index=None, columns=None)
         return html_table(counts, repr(self))
+
+
+def _has(rows: pd.DataFrame, column: str, names: list[str]) -> pd.Series:
+    """Which rows have one of these names. A method may be named by its arm or its block too."""
+    found = rows[column].isin(names)
+    if column == "method":
+        found |= rows["arm"].isin(names) | rows["title"].isin(names)
+    return found
+
+
+def with_measures(rows: pd.DataFrame, *measures: tuple[str, str, str]) -> pd.DataFrame:
+    """Those of `rows` that have one of the `measures`, each a level, a variant and a score."""
+    return rows.loc[pd.MultiIndex.from_frame(rows[MEASURE]).isin(measures)]

@@ -1,1 +1,0 @@
-"""Each exhibit's layout, caption and reading, from the analysis that its notebook has made."""
