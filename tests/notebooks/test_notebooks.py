@@ -5,18 +5,21 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import nbformat
 import pytest
 import yaml
 from invented_results import invent_study
 from places import ROOT
-from stepping import EXHIBITS, by_hand, files
+from stepping import NAMES, Session, by_hand, files
 
 from jlt_nb import UserError
+from jlt_nb.batch.exhibits import declared_parameters
 from jlt_nb.batch.kernels import Kernels
 from jlt_nb.cli import main
-from jlt_nb.notebooks import available, declared
+from jlt_nb.notebooks import available, unknown_parameter
 
 GRID = [
     {"backbone": ["roberta-base"], "method": ["base", "er", "derpp"], "scenario": ["cil", "til"]},
@@ -27,9 +30,9 @@ GRID = [
 @pytest.fixture
 def study(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exhibits = dict.fromkeys([*EXHIBITS, "compare"]) | {"figure_10": {"backbone": "pythia-410m"}}
-    del exhibits["figure_10_correlation_decoder_cil"]
-    invent_study(tmp_path, GRID, exhibits=exhibits)
+    invent_study(
+        tmp_path, GRID, exhibits={"figure_10": {"backbone": "pythia-410m"}, "table_02": {}}
+    )
     return tmp_path
 
 
@@ -41,54 +44,76 @@ def execute(notebook, folder, **parameters):
 
 
 def test_by_hand_gives_the_bytes_that_the_command_exports(study):
-    """One exhibit of each kind. test_shipped_study holds every one to the command's export."""
-    some = [name for name in EXHIBITS if name.startswith(("figure_10", "table_02", "claims"))]
-    assert main(["figures", "s.yaml", *some, "compare"]) == 0
-    batch = {k: v for k, v in files(study / "figures/s").items() if not k.endswith(".ipynb")}
-    inputs = re.findall(r"\\input\{(.*?)\}", batch.pop("exhibits.tex").decode())
-    assert sorted(inputs) == sorted(name for name in batch if name.endswith(".tex"))
-    for name in some:
-        kinds = {".pdf", ".png"} if name.startswith("figure") else set()
-        assert {name + suffix for suffix in (".csv", ".md", ".tex", *kinds)} <= batch.keys()
-    for name in (*some, "compare"):
-        own = {"backbone": "pythia-410m"} if name.startswith("figure_10") else {}
-        by_hand(name, study="s.yaml", figures="by_hand", export="final", **own)
-    assert files(study / "by_hand") == batch
+    """A figure and a table. test_shipped_study holds every exhibit to the command's export."""
+    (study / "figures/s").mkdir(parents=True)
+    (study / "figures/s/table_of_my_own.tex").write_text("It is no export.")
+    assert main(["figures", "s.yaml"]) == 0
+    batch = {name: file for name, file in files("figures/s").items() if not name.endswith(".ipynb")}
+    document = batch.pop("exhibits.tex").decode()
+    inputs = ["figure_10_correlation_decoder_cil", "table_02_jlt", "table_02_jlt_heads"]
+    assert re.findall(r"\\input\{(.*?)\.tex\}", document) == inputs
+    assert r"\bibliography{exhibits}" in document
+
+    given = {"study": "s.yaml", "figures": "by_hand", "export": "final"}
+    by_hand("figure_10", backbone="pythia-410m", **given)
+    by_hand("table_02", **given)
+    del batch["table_of_my_own.tex"]
+    assert files("by_hand") == batch
     assert b"pythia-410m" in batch["figure_10_correlation_decoder_cil.csv"]
 
 
 def test_with_nothing_injected_a_notebook_finds_the_study_from_its_own_folder(study, monkeypatch):
     content = yaml.safe_load((study / "s.yaml").read_text()) | {"results": "results/s"}
     assert main(["init", "."]) == 0
-    (study / "params/cpu.yaml").write_text(yaml.safe_dump(content))
+    (study / "params/full.yaml").write_text(yaml.safe_dump(content))
     monkeypatch.chdir("notebooks")
     printed, _ = execute(available()["figure_10_correlation_decoder_cil"], study)[-1]
-    assert printed.text.startswith("Exported figures/cpu/drafts/figure_10_correlation_decoder_cil_")
-    assert "pythia-160m" in next(study.glob("figures/cpu/drafts/*/figure_10*.csv")).read_text()
+    assert printed.text.startswith(
+        "Exported figures/full/drafts/figure_10_correlation_decoder_cil_"
+    )
+    assert "pythia-160m" in next(study.glob("figures/full/drafts/*/figure_10*.csv")).read_text()
 
 
 def test_the_command_reports_each_exhibits_fate_and_deletes_nothing(study, capsys):
     (study / "figures/s").mkdir(parents=True)
-    (old := study / "figures/s/table_04_final_clustering_encoder.tex").write_text("old")
+    old = study / "figures/s/table_04_final_clustering_encoder.tex"
+    old.write_text("old")
     words = ["figure_02", "table_04", "table_02", "algorithm=nearest", "method=pcll"]
     (study / "s.yaml").write_text(yaml.safe_dump({"grid": [GRID[1] | {"dataset": "clinc150"}]}))
     assert main(["figures", "s.yaml", *words]) == 1
-    failed, empty, drawn, _ = capsys.readouterr().out.splitlines()
+    failed, empty, *drawn, _ = capsys.readouterr().out.splitlines()
     assert failed.startswith("figure_02_bwt_fwt_cil failed") and "'nearest'" in failed
     assert "nothing to show" in empty and "earlier" in empty and old.read_text() == "old"
-    assert drawn == "figures/s/table_02_jlt: .csv .md .tex _heads"
+    assert drawn == [f"figures/s/table_02_{name}: .csv .md .tex" for name in ("jlt", "jlt_heads")]
 
 
-def test_an_exhibit_refuses_a_misspelt_parameter(study):
-    with pytest.raises(UserError, match="Did you mean 'algorithm'"):
+def test_under_papermill_a_misspelt_parameter_is_refused(study):
+    with pytest.raises(UserError, match="no parameter 'algoritm'. Did you mean 'algorithm'"):
         execute(available()["figure_02_bwt_fwt_cil"], study, algoritm="gmm")
 
 
+@pytest.mark.parametrize("name", NAMES)
+def test_a_new_name_is_refused_only_where_no_person_is_at_the_notebook(name, monkeypatch):
+    session = Session(name)
+    cells = session.cells[: session.cells.index(session.cell("start(_declared, globals())")) + 1]
+    for allow_stdin in (True, False):
+        request = {"content": {"allow_stdin": allow_stdin}}
+        shell = SimpleNamespace(parent_header=request, user_ns_hidden={})
+        monkeypatch.setattr("IPython.get_ipython", lambda shell=shell: shell)
+        Session(name).run("added_to_the_cell = 1\n" + session.parameters, *cells)
+        with nullcontext() if allow_stdin else pytest.raises(UserError, match="'nonsense'. There"):
+            Session(name).run(session.parameters, "nonsense = 1", *cells)
+
+
+def test_another_librarys_name_for_a_parameter_gets_ours():
+    assert "Did you mean 'lr'" in str(unknown_parameter("learning_rate", ["head_lr", "lr"]))
+
+
 def test_a_parameter_is_declared_whatever_its_line_holds(tmp_path):
-    cell = nbformat.v4.new_code_cell("look = dict(size=2)\nline = None  # such as order=2")
+    cell = nbformat.v4.new_code_cell("look = dict(size=2)\nline = None  # such as order=2\n_a = 1")
     cell.metadata.tags = ["parameters"]
     nbformat.write(nbformat.v4.new_notebook(cells=[cell]), tmp_path / "mine.ipynb")
-    assert declared(tmp_path / "mine.ipynb") == ["look", "line"]
+    assert declared_parameters(tmp_path / "mine.ipynb") == ["look", "line"]
 
 
 def test_the_tour_ends_with_the_readers_sentence_labelled(tmp_path, tiny):
@@ -96,12 +121,15 @@ def test_the_tour_ends_with_the_readers_sentence_labelled(tmp_path, tiny):
     tour = nbformat.read(available()["tour"], as_version=4)
     plain = "import invented_results as i, jlt_nb.report.embedding as e\n"
     tour.cells.insert(0, nbformat.v4.new_code_cell(plain + "e.layouts = i.first_two_features"))
+    for cell in tour.cells:
+        quick = cell.source.replace("epochs=3", "epochs=1").replace("per_class=16", "per_class=3")
+        cell.source = quick.replace('"minilm"', repr(tiny("bert")))
     nbformat.write(tour, tmp_path / "tour.ipynb")
-    given = {"backbone": tiny("bert"), "epochs": 1, "train_per_class": 3, "sentence": "<wake me>"}
+    given = {"sentence": "<wake me>", "results": str(tmp_path / "results")}
     path = {"PYTHONPATH": os.pathsep.join(map(str, (ROOT, ROOT / "tests")))}
     Kernels().execute(tmp_path / "tour.ipynb", tmp_path / "out.ipynb", given, path)
     last = nbformat.read(tmp_path / "out.ipynb", as_version=4).cells[-1]
-    (shown,) = (output.data for output in last.outputs)
+    shown = last.outputs[-1].data
     assert "&lt;wake me&gt;" in shown["text/html"] and "anchored head: " in shown["text/html"]
     assert "vnd.jupyter.widget" not in json.dumps(shown)
 
@@ -114,7 +142,7 @@ labels = np.repeat([0, 1], 16)
 values = np.random.default_rng(0).normal(size=(32, 5)) + 20 * labels[:, None]
 torch.ones(99, 99).sum()
 maps = layouts({trained: Features(values + trained, labels, labels) for trained in (0, 1)})
-sides = [own.values @ maps[0].values[:16].mean(axis=0) < 0 for own in maps.values()]
+sides = [layout.values @ maps[0].values[:16].mean(axis=0) < 0 for layout in maps.values()]
 print(torch.get_num_threads(), all((side == labels).all() for side in sides))
 """
 

@@ -1,12 +1,15 @@
 """The committed notebooks."""
 
+import ast
 import re
 
 import jupytext
 import nbformat
 import pytest
 from places import ROOT
+from stepping import Session
 
+from jlt_nb.batch.exhibits import declared_parameters
 from jlt_nb.config.settings import Settings
 
 FOLDER = ROOT / "notebooks"
@@ -23,7 +26,9 @@ def test_a_notebook_is_valid_clean_and_in_sync_with_its_pair(name):
     notebook = nbformat.reads(text, as_version=4)
     nbformat.validate(notebook)
     assert cells(notebook) == cells(jupytext.read(FOLDER / f"{name}.py")), "Run `make sync`."
-    assert [tags for _, _, tags in cells(notebook) if tags] == [["parameters"]]
+    tagged = [cell for cell in notebook.cells if cell.metadata.get("tags")]
+    assert tagged[0].metadata.tags == ["parameters"]
+    assert all(cell.metadata.tags == ["shows-data"] and not cell.outputs for cell in tagged[1:])
     assert "widgets" not in notebook.metadata and "vnd.jupyter.widget" not in text
     assert not re.search(r"[\"' (]/\w+/\w+/", text)  # a local path
 
@@ -38,15 +43,38 @@ def test_saving_with_another_kernel_leaves_the_pair_as_it_is(name):
 
 
 def test_there_is_a_notebook_for_every_exhibit():
-    numbered = {match[0] for name in NAMES if (match := re.match(r"(figure|table)_\d\d", name))}
+    numbered = set(re.findall(r"(?:figure|table)_\d\d", " ".join(NAMES)))
     assert numbered == {f"figure_{n:02}" for n in range(1, 12)} | {
         f"table_{n:02}" for n in range(1, 9)
     }
 
 
-def test_the_run_notebook_declares_every_setting_at_its_default():
-    values = {}
-    exec(cells(jupytext.read(FOLDER / "run.py"))[1][1], {}, values)
-    assert set(values) == {"results", *Settings.model_fields}
-    del values["results"]
-    assert Settings.of(**values) == Settings.of()
+def test_the_run_notebook_declares_every_setting_at_its_default_and_passes_it_on():
+    session = Session("run")
+    passed = session.run(
+        session.parameters, "Run = dict", session.cell("run = Run(").split("\nprint")[0]
+    )["run"]
+    assert passed == {name: session[name] for name in ("results", *Settings.model_fields)}
+    assert set(declared_parameters(FOLDER / "run.ipynb")) == passed.keys()
+    del passed["results"]
+    assert Settings.of(**passed) == Settings.of()
+
+
+@pytest.mark.parametrize(
+    "siblings",
+    [
+        ("figure_02", "figure_07"),
+        ("figure_03", "figure_04", "figure_08"),
+        ("figure_09", "figure_06", "figure_10"),
+        ("table_01", "table_06", "table_07"),
+        ("table_04", "table_05"),
+    ],
+)
+def test_siblings_differ_only_in_what_they_select_and_what_they_are_called(siblings):
+    def functions(name):
+        """Without the kind of correlation, and the number of the paper's table."""
+        lines = [line for cell in Session(name).cells for line in ast.parse(cell).body]
+        code = "\n".join(ast.unparse(line) for line in lines if isinstance(line, ast.FunctionDef))
+        return re.sub(r"pearson|spearman|(?<=paper_table\(stored, )\d", "", code)
+
+    assert len({functions(name) for name in siblings}) == 1

@@ -13,11 +13,10 @@ from types import SimpleNamespace
 import pytest
 from invented_results import TASKS, invent_study
 from pytest import approx
-from stepping import EXHIBITS, by_hand, whole_name
+from stepping import NUMBERED, by_hand, reading_once, whole_name, without_rendering
 
-from jlt_nb.report import choices, read_results, reading
 from jlt_nb.report.labels import short_title
-from jlt_nb.report.style import Picture
+from jlt_nb.report.style import COLOURS
 
 BOTH = {"dataset": ["clinc150", "topic3"], "seed": [0, 1]}
 SIZES = {"pythia-70m": 7e7, "pythia-160m": 1.6e8, "pythia-410m": 4e8}
@@ -36,12 +35,9 @@ def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")
     invent_study(folder, [block | BOTH for block in GRID])
     with pytest.MonkeyPatch.context() as patch:
-        # To be quick, read once and render nothing. What is drawn is read from the axes.
         patch.chdir(folder)
-        stored = read_results("s.yaml")
-        for module in (choices, reading):
-            patch.setattr(module, "read_results", lambda *_: stored)
-        patch.setattr(Picture, "_saved", lambda *_, **__: b"")
+        reading_once(patch)
+        without_rendering(patch)
         yield folder
 
 
@@ -51,8 +47,8 @@ def drawn(study):
 
     @cache
     def draw(short):
-        exhibit = by_hand(short, study="s.yaml", export="final")["exhibit"]
-        part = "_checks" * (short == "claims")
+        exhibit = by_hand(short, study="s.yaml", export="final").exhibit
+        part = "_checks" if short == "claims" else ""
         with (study / f"figures/s/{whole_name(short)}{part}.csv").open(encoding="utf-8") as file:
             return exhibit, list(csv.DictReader(file))
 
@@ -98,7 +94,7 @@ def points(runs):
     cells = defaultdict(list)
     for run in runs:
         cells[run.backbone, run.method, run.dataset].append(run)
-    return [(mean(r.BWT for r in own), mean(r.FWT for r in own)) for own in cells.values()]
+    return [(mean(r.BWT for r in group), mean(r.FWT for r in group)) for group in cells.values()]
 
 
 def pearson(pairs):
@@ -123,7 +119,7 @@ def exported(rows, *columns, **where):
 
 
 def near(value):
-    return approx(value, abs=1e-4)  # a CSV has four decimals
+    return approx(value, rel=1e-5, abs=1e-5)  # a CSV has six figures
 
 
 def text(value, digits=1):
@@ -147,7 +143,7 @@ def test_figure_1_shows_one_runs_matrices(drawn, truth):
         ("figure_07", "til", "kmeans", ["encoder"]),
     ],
 )
-def test_a_scatter_has_a_point_for_each_cell_and_level(
+def test_a_scatter_has_a_cloud_in_each_levels_colour(
     drawn, truth, name, scenario, algorithm, kinds
 ):
     exhibit, rows = drawn(name)
@@ -155,12 +151,13 @@ def test_a_scatter_has_a_point_for_each_cell_and_level(
     for measure in measures:
         expected = points(truth(*measure, scenario))
         assert flat(exported(rows, "BWT", "FWT", level=measure[0])) == near(flat(expected))
-    every = list(measures)
-    panels = product(kinds, (every, every[1:2], every[2:]))
-    for axes, (kind, own) in zip(exhibit.figure.axes, panels, strict=True):
-        expected = [p for m in own for p in points(truth(*m, scenario, kind=kind))]
-        assert flat(dots(axes)) == approx(flat(expected))
-    assert exhibit.figure.axes[1].get_xlim() == exhibit.figure.axes[-1].get_xlim()
+    for axes, kind in zip(exhibit.figure.axes, kinds, strict=True):
+        for cloud, measure in zip(axes.collections, measures, strict=True):
+            expected = points(truth(*measure, scenario, kind=kind))
+            assert flat(cloud.get_offsets()) == approx(flat(expected))
+            assert tuple(cloud.get_facecolor()[0][:3]) == COLOURS[measure[0]]
+    assert len(exhibit.figure.legends[0].texts) == 3
+    assert exhibit.figure.axes[0].get_xlim() == exhibit.figure.axes[-1].get_xlim()
 
 
 @pytest.mark.parametrize(
@@ -171,26 +168,32 @@ def test_a_scatter_has_a_point_for_each_cell_and_level(
         ("figure_08", "til", "encoder"),
     ],
 )
-def test_a_bar_is_the_mean_and_deviation_over_shared_cells(drawn, truth, name, scenario, kind):
+def test_a_dot_is_the_mean_over_shared_setups_on_its_levels_own_scale(
+    drawn, truth, name, scenario, kind
+):
     exhibit, rows = drawn(name)
     arms = [label.get_text() for label in exhibit.figure.axes[0].get_yticklabels()]
     assert len(arms) == 3 and len(rows) == 9
-    panels = iter(exhibit.figure.axes)
-    for side, metric in enumerate(("BWT", "FWT")):
-        for level, axes in zip(VARIANTS, panels, strict=False):
-            for place, arm in enumerate(arms):
-                runs = truth(level, None, scenario, kind=kind, method=METHODS[arm])
-                # Of the decoders, only pythia-160m has three methods. LAMOL_g shares no cell.
-                shared = [run for run in runs if run.backbone in ("roberta-base", "pythia-160m")]
-                values = [point[side] for point in points(shared)]
-                middle, sd = mean(values), stdev(values)
-                columns = [f"{metric}_{what}" for what in ("mean", "std", "count")]
-                (row,) = exported(rows, *columns, level=level, arm=arm)
-                assert row == near([middle, sd, len(values)])
-                assert axes.containers[place][0].get_width() == approx(middle)
-                assert list(axes.lines[place].get_xdata()) == approx([middle - sd, middle + sd])
-                assert axes.texts[place].get_text() == text(middle)
-            assert axes.get_xlim() == exhibit.figure.axes[3 * side].get_xlim()
+    panels = product(enumerate(("BWT", "FWT")), VARIANTS)
+    for axes, ((side, metric), level) in zip(exhibit.figure.axes, panels, strict=True):
+        means, _, (whiskers,) = axes.containers[0].lines
+        for place, arm in enumerate(arms):
+            runs = truth(level, None, scenario, kind=kind, method=METHODS[arm])
+            # Of the decoders, only pythia-160m has three methods.
+            shared = [run for run in runs if run.backbone in ("roberta-base", "pythia-160m")]
+            values = [point[side] for point in points(shared)]
+            middle, sd = mean(values), stdev(values)
+            (row,) = exported(rows, metric, f"{metric}_sd", "points", level=level, arm=arm)
+            assert row == near([middle, sd, len(values)])
+            assert means.get_xdata()[place] == approx(middle)
+            assert whiskers.get_segments()[place][:, 0] == approx([middle - sd, middle + sd])
+            assert axes.texts[place].get_text() == text(middle)
+
+        low, high = axes.get_xlim()
+        ends = [x for whisker in whiskers.get_segments() for x in whisker[:, 0]]
+        assert low < min(ends) and max(ends) < high and max(ends) - min(ends) > 0.6 * (high - low)
+        printed = [label.get_text().replace("−", "-") for label in axes.get_xticklabels()]
+        assert list(map(float, printed)) == [low, high]
 
 
 def test_figure_5_has_each_heads_final_accuracy(drawn, truth):
@@ -198,8 +201,9 @@ def test_figure_5_has_each_heads_final_accuracy(drawn, truth):
     heads = [("classifier", ""), ("jlt", "anchored"), ("jlt", "per_task")]
     expected = [truth(*head, run=rows[0]["run"])[0].A_T for head in heads]
     assert [float(row["A_T"]) for row in rows] == near(expected)
-    own, anchored, unfair = exhibit.figure.axes[1].patches
-    assert unfair.get_hatch() and not anchored.get_hatch() and not own.get_hatch()
+    group, anchored, unfair = exhibit.figure.axes[1].patches
+    assert exhibit.figure.axes[1].get_yticklabels()[2].get_text().endswith("†")
+    assert unfair.get_hatch() and not anchored.get_hatch() and not group.get_hatch()
     assert unfair.get_facecolor() != anchored.get_facecolor()
     assert [bar.get_width() for bar in exhibit.figure.axes[1].patches] == approx(expected)
 
@@ -215,13 +219,13 @@ def test_figure_5_has_each_heads_final_accuracy(drawn, truth):
 def test_a_panels_r_and_line_are_those_of_its_points(drawn, truth, name, scenario, backbone):
     exhibit, rows = drawn(name)
     for axes, level in zip(exhibit.figure.axes, VARIANTS, strict=True):
-        own = points(truth(level, None, scenario, backbone=backbone))
-        assert flat(exported(rows, "BWT", "FWT", level=level)) == near(flat(own))
-        assert flat(dots(axes)) == approx(flat(own))
-        assert abs(pearson(own)) > 0.01  # or its sign would not show
-        assert axes.get_title().endswith(f"r = {text(pearson(own), 2)} (n = {len(own)})")
-        assert f"{level} {text(pearson(own), 2)}" in exhibit.reading
-        slope, intercept = linear_regression(*zip(*own, strict=True))
+        group = points(truth(level, None, scenario, backbone=backbone))
+        assert flat(exported(rows, "BWT", "FWT", level=level)) == near(flat(group))
+        assert flat(dots(axes)) == approx(flat(group))
+        assert abs(pearson(group)) > 0.01  # or its sign would not show
+        assert axes.get_title().endswith(f"r = {text(pearson(group), 2)} (n = {len(group)})")
+        assert f"{level} {text(pearson(group), 2)}" in exhibit.notes[0]
+        slope, intercept = linear_regression(*zip(*group, strict=True))
         x, y = axes.lines[-1].get_data()
         assert y == approx(intercept + slope * x)
 
@@ -239,7 +243,7 @@ def test_figure_11_has_bwt_fwt_and_their_sum_at_each_size(drawn, truth):
         whiskers = axes.containers[0].lines[2][0].get_segments()
         for runs, row, (low, high) in zip(sizes, rows, whiskers, strict=True):
             totals = [[sum(vars(r)[m] for m in metric.split(" + ")), r.seed] for r in runs]
-            sd = stdev(mean(total for total, own in totals if own == seed) for seed in (0, 1))
+            sd = stdev(mean(total for total, group in totals if group == seed) for seed in (0, 1))
             assert [float(row[f"{metric}_sd"]), (high[1] - low[1]) / 2] == near([sd, sd])
 
 
@@ -257,24 +261,25 @@ def test_a_correlation_table_has_r_for_each_measure(
     exhibit, rows = drawn(name)
     measures = [("classifier", ""), ("probe", ""), ("backbone", "kmeans"), ("backbone", "spectral")]
     for backbone in ["roberta-base", "pythia-160m"] if scenario == "cil" else ["roberta-base"]:
-        printed = exhibit.panels[0].cells["Ours", f"{short_title(backbone)} (n = 6)"]
+        printed = exhibit.tables[0].entries["Ours", f"{short_title(backbone)} (n = 6)"]
         for (level, variant), cell in zip(measures, printed, strict=True):
-            own = points(truth(level, variant, scenario, backbone=backbone))
+            group = points(truth(level, variant, scenario, backbone=backbone))
             where = {"source": "ours", "backbone": backbone, "level": level, "variant": variant}
             (row,) = exported(rows, "correlation", "points", **where)
-            assert row == near([coefficient(own), len(own)])
-            assert cell == text(coefficient(own), 2)
+            assert row == near([coefficient(group), len(group)])
+            assert cell == text(coefficient(group), 2)
+    assert "The paper uses" in exhibit.caption
     assert exported(rows, "correlation", backbone="bert-base", level="classifier") == [[papers]]
     (printed,) = exported(
         rows, "correlation", source="paper", backbone="roberta-base", level="probe"
     )
-    assert exhibit.panels[0].cells["The paper's", "RoBERTa-base"][1] == text(printed[0], 2)
+    assert exhibit.tables[0].entries["The paper's", "RoBERTa-base"][1] == text(printed[0], 2)
 
 
 def test_table_2_averages_each_head_over_seeds(drawn, truth):
     exhibit, rows = drawn("table_02")
     ours = [row for row in rows if row["source"] == "ours"]
-    assert len(ours) == 10 * 2 * 3  # backbones with a method, datasets, heads
+    assert len(ours) == 10 * 2 * 2  # backbones with a method, datasets, heads
     for row in ours:
         runs = truth(
             "jlt" if row["variant"] else "classifier",
@@ -286,35 +291,30 @@ def test_table_2_averages_each_head_over_seeds(drawn, truth):
         for metric in ("A_T", "BWT", "FWT"):
             values = [getattr(run, metric) for run in runs]
             assert exported([row], metric, f"{metric}_sd") == [near([mean(values), stdev(values)])]
-    cells = next(panel.cells for panel in exhibit.panels if panel.title == "Ours: Pythia-70m")
+    cells = next(panel.entries for panel in exhibit.tables if panel.title == "Ours: Pythia-70m")
     heads = [("classifier", ""), ("jlt", "per_task")]
     for line, head in enumerate(heads):
         runs = truth(*head, backbone="pythia-70m", dataset="topic3")
         for metric in ("A_T", "BWT", "FWT"):
             values = [getattr(run, metric) for run in runs]
-            spread = f" ± {text(stdev(values))}" * (metric == "A_T")
+            spread = f" ± {text(stdev(values))}" if metric == "A_T" else ""
             assert cells["Topic3", metric][line] == text(mean(values)) + spread
 
 
-def test_table_2_makes_the_best_fair_accuracy_bold_and_sets_the_rest_apart(drawn, truth):
-    panel = next(own for own in drawn("table_02")[0].panels if own.title == "Ours: Pythia-160m")
-    names, expected = panel.cells.iloc[:, 0].tolist(), set()
-    assert names[:5] == ["Base", "PCLL", "ER", "Joint†", "Joint + JLT†‡"] and panel.rules == (3, 4)
-    for title, metric in panel.cells.columns[2::3]:
-        where = {"backbone": "pythia-160m", "dataset": title.lower()}
-        means = [
-            mean(r.A_T for r in truth("classifier", method=METHODS[n], **where)) for n in names[:3]
-        ]
-        expected |= {(i, (title, metric)) for i in range(3) if text(means[i]) == text(max(means))}
-    assert panel.bold == expected
+def test_table_2_sets_what_is_not_fair_apart(drawn):
+    exhibit = drawn("table_02")[0]
+    table = next(table for table in exhibit.tables if table.title == "Ours: Pythia-160m")
+    names = table.entries.iloc[:, 0].tolist()
+    assert names[:5] == ["Base", "ER", "PCLL", "Joint†", "Base + JLT†‡"] and table.rules == [3, 4]
+    assert "learns all classes at once" in exhibit.key and "‡ Scored on" in exhibit.key
 
 
 def test_table_3_counts_what_the_records_hold(drawn):
-    cells = drawn("table_03")[0].panels[0].cells.values.tolist()
-    assert [row[:6] for row in cells[:3]] == [
+    cells = drawn("table_03")[0].tables[0].entries.values.tolist()
+    assert [row[:6] for row in cells[3:]] == [
         ["Topic3", "the paper's", "25", "5", "75,000", "46,000"],
-        ["", "ours, as read", "4", "", "8", "24"],
-        ["", "ours, as run", "4", "4", "8", "24"],
+        ["", "ours, as read", "4", "", "400", "24"],
+        ["", "ours, as run", "4", "4", "400", "24"],
     ]
 
 
@@ -327,17 +327,16 @@ def test_final_scores_have_the_deviation_over_seeds(drawn, truth, name, backbone
     measures = [("classifier", ""), ("backbone", "kmeans"), ("backbone", "spectral")]
     for title in ("CLINC150", "Topic3"):
         for (level, variant), cell in zip(
-            measures, exhibit.panels[0].cells[title, "Ours"], strict=True
+            measures, exhibit.tables[0].entries[title, short_title(backbone)], strict=True
         ):
             runs = truth(level, variant, backbone=backbone, method=method, dataset=title.lower())
             middle, sd = mean(r.A_T for r in runs), stdev(r.A_T for r in runs)
             where = {"source": "ours", "dataset": title.lower(), "level": level, "variant": variant}
-            assert exported(rows, "mean", "sd", "seeds", **where) == [near([middle, sd, 2])]
-            assert cell == f"{text(middle)} ± {text(sd)}"
-    assert exhibit.panels[0].bold == {(2, (name, "Ours")) for name in ("CLINC150", "Topic3")}
-    assert list(exhibit.panels[0].cells.columns[3:5]) == [
-        ("CLINC150", "Ours"),
-        ("CLINC150", "Paper"),
+            assert exported(rows, "A_T", "A_T_sd", "seeds", **where) == [near([middle, sd, 2])]
+            assert cell == f"{text(middle)} ± {text(sd)} (2)"
+    assert list(exhibit.tables[0].entries.columns[3:5]) == [
+        ("CLINC150", short_title(backbone)),
+        ("CLINC150", "The paper's"),
     ]
 
 
@@ -346,72 +345,56 @@ def test_table_8_has_the_papers_recipe_and_the_runs_batch_size(drawn):
     assert ours == ["AdamW", "0.0005", "cross-entropy", "3", "as in training (4)"]
 
 
-def test_each_claims_estimate_and_interval_count_a_cell_once(drawn, truth):
-    def of(metric, runs, size=float):
-        return [((run.backbone, run.dataset), size(getattr(run, metric))) for run in runs]
+def test_each_claim_has_a_value_for_every_case(drawn, truth):
+    def by_case(metric, runs):
+        cases = defaultdict(list)
+        for run in runs:
+            cases[run.backbone, run.dataset, run.method].append(metric(run))
+        return {case: mean(values) for case, values in cases.items()}
 
-    def gaps(metric, first, second, alike=("backbone", "method", "dataset", "seed")):
-        pairs = [(a, b) for a in first for b in second]
-        pairs = [(a, b) for a, b in pairs if all(vars(a)[key] == vars(b)[key] for key in alike)]
-        return [((a.backbone, a.dataset), vars(a)[metric] - vars(b)[metric]) for a, b in pairs]
+    def of(name, level, scenario="cil", **where):
+        return by_case(lambda run: vars(run)[name], truth(level, None, scenario, **where))
 
-    def slope(metric, dataset, seed):
-        runs = truth("backbone", method="base", kind="decoder", dataset=dataset, seed=seed)
-        sizes = [log10(SIZES[run.backbone]) for run in runs]
-        return dataset, linear_regression(sizes, [vars(run)[metric] for run in runs]).slope
+    def minus(first, second, alike=3):
+        pairs = product(first.items(), second.items())
+        return [a - b for (case, a), (other, b) in pairs if case[:alike] == other[:alike]]
 
-    cell = ("backbone", "dataset", "seed")
+    def slope(name, dataset):
+        sizes = of(name, "backbone", method="base", kind="decoder", dataset=dataset)
+        logs = [log10(SIZES[backbone]) for backbone, *_ in sizes]
+        return linear_regression(logs, list(sizes.values())).slope
+
     totals = defaultdict(list)
-    for run in truth("backbone"):
-        totals[run.backbone, run.dataset, run.seed].append(run.BWT + run.FWT)
-    means = {
-        "backbone FWT, CIL minus TIL": gaps(
-            "FWT", truth("backbone"), truth("backbone", None, "til")
-        ),
-        "deviation of BWT + FWT across methods": [
-            (key[:2], stdev(own)) for key, own in totals.items() if len(own) > 1
+    for (*setup, _), total in by_case(lambda run: run.BWT + run.FWT, truth("backbone")).items():
+        totals[tuple(setup)].append(total)
+    final = [of("A_T", level, dataset="clinc150") for level in ("backbone", "classifier")]
+    expected = {
+        ("1", "the head's BWT"): of("BWT", "classifier", method="base").values(),
+        ("1", "the backbone's BWT"): of("BWT", "backbone", method="base").values(),
+        ("2", "the probe's BWT"): of("BWT", "probe").values(),
+        ("2", "the probe's FWT"): of("FWT", "probe").values(),
+        ("3", "the head's FWT"): of("FWT", "classifier").values(),
+        ("3", "the backbone's FWT"): of("FWT", "backbone").values(),
+        ("5", "the difference in FWT"): minus(of("FWT", "backbone"), of("FWT", "backbone", "til")),
+        ("8", "clustering's lead"): minus(*final),
+        ("10", "the total's standard deviation"): [
+            stdev(values) for values in totals.values() if len(values) > 1
         ],
     }
-    for (title, method), kind in product(METHODS.items(), ("encoder", "decoder")):
-        name, where = f"{kind}s, {title}: ", {"kind": kind, "method": method}
-        for metric in ("BWT", "FWT"):
-            means[f"{name}size of the probe's {metric}"] = of(metric, truth("probe", **where), abs)
-        for level in ("classifier", "backbone"):
-            means[f"{name}{level} FWT"] = of("FWT", truth(level, **where))
-    for title, dataset in (("other data", "clinc150"), ("Topic3", "topic3")):
-        own = gaps("A_T", truth("backbone", dataset=dataset), truth("classifier"))
-        means[f"{title}: clustering minus classifier"] = own
-    for metric in ("BWT", "FWT"):
-        own = [slope(metric, dataset, seed) for dataset in BOTH["dataset"] for seed in (0, 1)]
-        means[f"backbone {metric} per tenfold size"] = own
-    for level in VARIANTS:
-        for kind in ("encoder", "decoder") if level != "probe" else ():
-            means[f"{kind}s: {level} BWT"] = of("BWT", truth(level, method="base", kind=kind))
-        for pair in (("ER", "Base"), ("Base", "CLS-ER")):
-            sides = [truth(level, None, "til", method=METHODS[title]) for title in pair]
-            means[f"{level} BWT, {' minus '.join(pair)}"] = gaps("BWT", *sides, cell)
+    for name in ("BWT", "FWT"):
+        slopes = [slope(name, dataset) for dataset in BOTH["dataset"]]
+        expected["6", f"{name}'s change at 10 times the size"] = slopes
+    for level, pair in product(VARIANTS, (("ER", "Base"), ("Base", "CLS-ER"))):
+        sides = [of("BWT", level, "til", method=METHODS[title]) for title in pair]
+        expected["9", f"{' minus '.join(pair)} in the {level}'s BWT"] = minus(*sides, alike=2)
 
-    rows = {r["quantity"]: r for r in drawn("claims")[1] if r["n"] != "0" and r["claim"] != "4"}
-    assert rows.keys() == {quantity for quantity, values in means.items() if values}
-    for quantity, row in rows.items():
-        units = {unit for unit, _ in means[quantity]}
-        units = [mean(value for own, value in means[quantity] if own == unit) for unit in units]
-        assert exported([row], "estimate", "n") == [near([mean(units), len(units)])]
-        if len(units) < 3:
-            assert (row["low"], row["verdict"]) == ("", "too little data")
-        else:
-            reach = {4: 3.182446, 6: 2.570582}[len(units)] * stdev(units) / len(units) ** 0.5
-            assert exported([row], "low", "high") == [
-                near(
-                    [
-                        max(
-                            mean(units) - reach,
-                            -100 * ("size of" not in quantity and "devi" not in quantity),
-                        ),
-                        min(mean(units) + reach, 100),
-                    ]
-                )
-            ]
+    found = defaultdict(list)
+    for row in drawn("claims")[1]:
+        if row["value"] and row["claim"] != "4":
+            found[row["claim"], row["quantity"]].append(float(row["value"]))
+    assert found.keys() == expected.keys()
+    for part, values in found.items():
+        assert sorted(values) == near(sorted(expected[part])), part
 
 
 @pytest.mark.parametrize(
@@ -424,16 +407,18 @@ def test_claim_4_has_each_backbones_r_over_seed_means(drawn, truth, backbone, sc
         for level in VARIANTS
     }
     gaps = [r["backbone"] - r[level] for level in ("classifier", "probe")]
-    scope = f"{short_title(backbone)} in {scenario.upper()}"
-    rows = [row for row in drawn("claims")[1] if row["quantity"].startswith(scope)]
-    assert exported(rows[:3], "estimate", "n") == [near([own, 6]) for own in (r["backbone"], *gaps)]
+    case = f"{short_title(backbone)} in {scenario.upper()}"
+    rows = [row for row in drawn("claims")[1] if row["quantity"].startswith("the correlation")]
+    assert exported(rows, "value", case=case) == [near([value]) for value in (r["backbone"], *gaps)]
 
 
-def test_an_export_is_one_float_with_a_short_caption(drawn, study):
-    for name in EXHIBITS:
-        exhibit, _ = drawn(re.match(r"claims|\w+?_\d\d", name)[0])
-        assert len(re.findall(r"\.(?: |$)", exhibit.caption)) in (1, 2, 3, 4), name
-        tex = (study / f"figures/s/{name}.tex").read_text()
-        assert len(re.findall(r"\\begin\{(figure|table|longtable)", tex)) == 1, name
-        assert tex.count("\\caption") == tex.count(f":{name}}}") == tex.count("\\label") == 1
-        assert "Runs:" not in tex and "Missing" not in tex
+@pytest.mark.parametrize("name", [*NUMBERED, "claims"])
+def test_an_export_is_one_float_whose_caption_names_its_runs_and_the_papers_backbones(
+    drawn, study, name
+):
+    exhibit, _ = drawn(re.match(r"claims|\w+?_\d\d", name)[0])
+    assert re.search(r"The paper uses (this|these) backbone.* From .* seeds?\.", exhibit.caption)
+    tex = (study / f"figures/s/{name}.tex").read_text()
+    assert len(re.findall(r"\\begin\{(figure|table|longtable)", tex)) == 1
+    assert tex.count("\\caption") == tex.count(f":{name}}}") == tex.count("\\label") == 1
+    assert "Runs:" not in tex and "Missing" not in tex

@@ -1,7 +1,7 @@
 import pytest
 from invented_results import first_two_features, invent
 from places import ROOT
-from stepping import Session, by_hand
+from stepping import by_hand
 from tiny_models import finished
 
 from jlt_nb import report
@@ -14,23 +14,30 @@ def explorer_of(folder):
     return report.Explorer(report.read_results(None, folder))
 
 
+@pytest.fixture(autouse=True)
+def unrendered(request, monkeypatch):
+    if "changes_the_picture" not in request.node.name:
+        monkeypatch.setattr(exploring, "rendered", lambda *_, **__: b"png")
+
+
 def offered(explorer, name):
     return [label for label, _ in explorer.controls[name].options]
 
 
-def test_unchanged_it_finds_every_shipped_study_and_sets_two_side_by_side(monkeypatch):
+def test_unchanged_it_finds_every_shipped_study_and_names_arms_as_the_exports_do(monkeypatch):
     monkeypatch.chdir(ROOT)
-    session = Session("explore")
-    session.run(session.parameters, *session.cells)
-    explorer = session.shown
-    shipped = {f"results/{file.parts[-3]}" for file in ROOT.glob("results/*/*/scores.csv")}
-    assert set(offered(explorer, "study")) == shipped
-    explorer.controls["study"].value = "results/high_rate"
-    explorer.controls["other study"].value = "results/anchored_search"
-    assert all(label.startswith("VALIDATION: ") for label in offered(explorer, "compare")[1:])
-    explorer.controls["compare"].index = 1
-    left, right = (axes.get_title() for axes in explorer.figure().axes[:2])
-    assert left.startswith("Base, seed 0, MiniLM") and right.startswith("VALIDATION: Anchored")
+    explorer = by_hand("explore").shown
+    shipped = {f"params/{name}.yaml" for name in (ROOT / "params/shipped.txt").read_text().split()}
+    assert shipped | {"results/full", "results/leaderboard"} <= set(offered(explorer, "study"))
+
+    explorer.controls["study"].value = "params/official_code.yaml"
+    explorer.controls["other study"].value = "params/leaderboard.yaml"
+    assert offered(explorer, "run")[0].startswith("Base (LM loss), seed 0, Pythia-70m")
+    rivals = offered(explorer, "compare")
+    joint = "Joint with our head†, seed 0, order 1, MPNet, HWU64, CIL"
+    explorer.controls["compare"].index = rivals.index(joint)
+    assert explorer.figure().axes[1].get_title().startswith("Joint with our head†")
+    assert "† Not fair: it learns all classes at once." in explorer.notes.value
 
 
 def test_filters_narrow_the_runs_and_a_label_starts_with_what_differs(tmp_path):
@@ -65,8 +72,8 @@ def test_a_run_with_predictions_gets_its_confusion_picture(small, tmp_path):
     explorer = explorer_of(tmp_path)
     explorer.controls["run"].index, explorer.controls["compare"].index = 1, 1
     explorer.trained.value = 2
-    own, other = explorer.figure().axes[2:4]
-    assert own.collections[0].get_array().sum(axis=1).tolist() == [100, 100]
+    first, other = explorer.figure().axes[2:4]
+    assert first.collections[0].get_array().sum(axis=1).tolist() == [100, 100]
     assert other.get_title() == "no predictions are stored"
 
 
@@ -85,10 +92,9 @@ def test_two_runs_stand_side_by_side_on_one_scale_with_numbers_at_15_tasks(tmp_p
 
 
 @pytest.mark.parametrize("tasks", [4, 15, 40])
-def test_every_matrix_has_numbers_or_a_colour_bar(tmp_path, monkeypatch, tasks):
-    monkeypatch.chdir(tmp_path)
+def test_every_matrix_has_numbers_or_a_colour_bar(here, tasks):
     invent("r", n_tasks=tasks)
-    diagram = by_hand("figure_01", study=None, results="r", edit=("chosen.export", ""))["figure"]
+    diagram = by_hand("figure_01", study=None, results="r").exhibit.figure
     for figure in (heat_maps(report.read_results(None, "r").scores, tasks), diagram):
         matrices = [axes for axes in figure.axes if axes.get_xlabel() == "task tested"]
         assert len(matrices) == 3
@@ -113,8 +119,7 @@ def test_live_controls_come_with_a_copy_that_needs_no_kernel(tmp_path, monkeypat
     monkeypatch.delenv("JLT_PLAIN_PROGRESS")
     monkeypatch.setattr(widgets, "display", lambda bundle, raw: shown.append(bundle))
     invent(tmp_path)
-    edit = ("Explorer(results)", "Explorer(results)._ipython_display_()")
-    by_hand("explore", edit=edit, results=str(tmp_path))
+    by_hand("explore", results=str(tmp_path)).shown._ipython_display_()
     live, still = shown
     assert "application/vnd.jupyter.widget-view+json" in live
     assert list(still) == ["text/html"] and live["image/png"] in still["text/html"]

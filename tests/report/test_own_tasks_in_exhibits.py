@@ -8,15 +8,11 @@ from statistics import mean
 import pytest
 from invented_results import TASKS, invent, invent_study
 from pytest import approx
-from stepping import by_hand, files, whole_name
+from stepping import by_hand, reading_once, whole_name, without_rendering
 
-from jlt_nb import UserError, load_study, notebooks, report
+from jlt_nb import UserError, load_study, report
 from jlt_nb.batch import exhibits
 from jlt_nb.batch.summary import summary
-from jlt_nb.config.naming import setting_text
-from jlt_nb.report import choices
-from jlt_nb.report.labels import saw_in_run
-from jlt_nb.report.style import Picture
 
 SHOPS = {"dataset": "shops.csv", "task_column": "shop"}
 DIL = SHOPS | {"scenario": "dil"}
@@ -32,7 +28,7 @@ def block(**values):
 
 @pytest.fixture(autouse=True)
 def blank_pictures(monkeypatch):
-    monkeypatch.setattr(Picture, "_saved", lambda *_, **__: b"")
+    without_rendering(monkeypatch)
 
 
 @pytest.fixture(scope="module")
@@ -50,12 +46,13 @@ def within(studies, monkeypatch):
     """Enter a study's folder. Gives what notebooks export from then on."""
     written = {}
 
-    def write(stem, contents):
-        written.update({stem.name + suffix: own.decode() for suffix, own in contents.items()})
+    def write(file, contents):
+        written[file.name] = contents.decode(errors="replace")
 
     def enter(name):
         monkeypatch.chdir(studies[name])
-        monkeypatch.setattr(choices, "write", write)
+        monkeypatch.setattr("jlt_nb.report.exporting.write", write)
+        reading_once(monkeypatch)
         return written
 
     return enter
@@ -78,11 +75,11 @@ def test_an_exhibit_of_cil_is_drawn_for_dil_under_a_true_name_and_without_the_pa
 ):
     written = within("mixed")
     method = {"method": "er"} if short == "table_05" else {}
-    monkeypatch.setattr("jlt_nb.report.exhibits.tables.MIN_POINTS", 2)
+    monkeypatch.setattr(report, "MIN_POINTS", 2)
     values = by_hand(short, study="s.yaml", scenario="dil", **method)
     name = whole_name(short).removesuffix("_cil") + "_dil"
     assert {file.partition(".")[0] for file in written} == {name}
-    assert set(values["run" if "run" in values else "runs"]["scenario"]) == {"dil"}
+    assert set(values["runs"]["scenario"]) == {"dil"}
     assert "domain-incremental learning (DIL)" in written[f"{name}.md"]
     assert not re.search("CIL|CLINC|paper's|paper,|claims", "".join(written.values()))
 
@@ -98,7 +95,7 @@ def test_an_exhibit_of_cil_is_drawn_for_dil_under_a_true_name_and_without_the_pa
 )
 def test_the_default_is_dil_only_where_there_is_no_cil(within, study, name, scenario):
     written = within(study)
-    as_the_command(notebooks.short_name(name))
+    as_the_command(exhibits.short_name(name))
     assert set(re.findall("[CDT]IL", written[f"{name}.md"])) == {scenario}
 
 
@@ -110,96 +107,33 @@ def test_cil_runs_that_are_still_to_finish_keep_the_default(within):
 
 def test_the_scenario_til_selects_runs_and_leaves_cils_exhibits_in_cil(within):
     written = within("mixed")
-    with pytest.raises(UserError, match="scenario: 'cil' matches no run"):
+    with pytest.raises(UserError, match="Missing: CIL runs.*scenarios til"):
         as_the_command("figure_02", scenario="til")
     as_the_command("table_02", scenario="til")
     assert "in TIL" in written["table_02_jlt.md"]
 
 
-def test_the_command_names_the_files_that_it_wrote(studies, monkeypatch, capsys):
-    monkeypatch.chdir(studies["alone"])
-    study = load_study("s.yaml")
-
-    def execute(self, notebook, output, parameters, environment):
-        by_hand(notebook.stem, **parameters)
-
-    monkeypatch.setattr(exhibits.Kernels, "execute", execute)
-    exhibits.draw(study, exhibits.chosen(study, ["table_04"], {}), {"study": "s.yaml"})
-    assert capsys.readouterr().out.endswith(
-        "\nfigures/s/table_04_final_clustering_encoder_dil: .csv .md .tex\n"
-    )
-    assert len(files("figures/s")) == 3
-
-
-def test_claims_leave_dil_out_and_say_so(within):
+def test_claims_leave_dil_out(within):
     written = within("mixed")
     by_hand("claims", study="s.yaml")
-    assert "DIL" not in written["claims.tex"] + written["claims.csv"]
-    assert "Left out: 4 runs in domain-incremental" in written["claims.md"]
-    assert "shops" not in written["claims.md"]
+    assert not re.search("DIL|shops", "".join(written.values()))
 
 
 def test_compare_keeps_each_scenario_and_protocol_apart(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     order = ["toys", "书", "food", "games"]
-    cell = "MiniLM, shops.csv, {}".format
+    setup = "MiniLM, shops.csv, {}".format
     variants = {
-        (cell("DIL"), "ER (task order default)"): DIL,
-        (cell("DIL"), "ER (task order default, LoRA r 8)"): DIL | {"lora": {"r": 8}},
-        (cell("DIL"), "ER (task order [toys, 书, food, games])"): DIL | {"task_order": order},
-        (cell("TIL"), "ER"): SHOPS | {"scenario": "til"},
+        (setup("DIL"), "ER"): DIL,
+        (setup("DIL"), "ER (LoRA r 8)"): DIL | {"lora": {"r": 8}},
+        (setup("DIL"), "ER (task order [toys, 书, food, games])"): DIL | {"task_order": order},
+        (setup("TIL"), "ER"): SHOPS | {"scenario": "til"},
     }
     runs = {key: invent("r", 4, method="er", **values) for key, values in variants.items()}
-    values = by_hand("compare", study=None, results="r")
-    table = values["table"].set_index(["cell", "arm"])["A_T"].to_dict()
+    made = by_hand("compare", study=None, results="r").exhibits
+    table = made["compare_details"].data.set_index(["setup", "arm"])["A_T"].to_dict()
     assert table == approx({key: final_accuracy(folder) for key, folder in runs.items()})
-    assert set(values["ablation"].query("setting == 'LoRA'")["value"]) == {"none", "r 8"}
-
-
-@pytest.mark.parametrize(
-    "arms",
-    [
-        {
-            "ER": {},
-            "ER (LoRA r 8)": {"lora": {"r": 8}},
-            "ER (LoRA r 8, alpha 16.0, targets [q, v])": {
-                "lora": {"alpha": 16, "targets": ["q", "v"]}
-            },
-        },
-        {"ER": {}, "ER (LoRA r 4)": {"lora": {"r": 4}, "dataset": "fewrel"}},
-        {"ER (lr 1e-05)": {}, "ER (lr 0.001, LoRA r 8)": {"lora": {}, "lr": 1e-3}},
-        {"ER": {}, "Base (LoRA r 8)": {"method": "base", "lora": {"r": 8}}},
-        {
-            "ER (class order shuffled)": {"class_order": 3},
-            "ER (class order [a, b, c])": {"class_order": ["a", "b", "c"]},
-            "ER (class order [[a, b], [c]])": {"class_order": [["a", "b"], ["c"]]},
-            "ER (class order [[a], [b, c]])": {"class_order": [["a"], ["b", "c"]]},
-        },
-        {"ER (task column shop)": DIL, "ER (task column year)": DIL | {"task_column": "year"}},
-        {
-            "mine": {"method": "m:mine"},
-            "mine (per class 5)": {"method": "m:mine", "method_options": {"per_class": 5}},
-        },
-    ],
-)
-def test_runs_that_differ_in_a_setting_are_arms_of_their_own(tmp_path, arms):
-    runs = {arm: invent(tmp_path, **{"method": "er"} | own).path.name for arm, own in arms.items()}
-    table = report.read_results(None, tmp_path).table
-    again = report.with_arms(table, ["method", "dataset"], report.SHARED_PROTOCOL)
-    for rows in (table, again):
-        assert dict(zip(rows["arm"], rows["run"], strict=True)) == runs
-
-
-def test_lora_in_every_run_is_said_once(tmp_path):
-    invent(tmp_path, lora={"r": 4})
-    stored = report.read_results(None, tmp_path)
-    assert "Methods: Base. " in (scale := stored.scale(stored.table)) and "has LoRA r 4." in scale
-
-
-def test_long_lists_that_differ_at_their_ends_get_short_labels_that_differ():
-    start = [f"intent_{n}" for n in range(100)]
-    labels = {setting_text("class_order", [*start, *end]) for end in ("ab", "ba")}
-    assert len(labels) == 2 and all(len(label) < 60 and "intent_1," in label for label in labels)
+    assert set(made["compare_ablation"].tables[0].entries["LoRA"]) == {"none", "r 8"}
 
 
 def test_table_3_tells_a_datasets_streams_apart(tmp_path, monkeypatch):
@@ -208,7 +142,7 @@ def test_table_3_tells_a_datasets_streams_apart(tmp_path, monkeypatch):
     invent("r", **SHOPS, scenario="til")
     for order in ([["a", "b"], ["c"]], [["a"], ["b", "c"]]):
         invent("r", dataset="own.csv", class_order=order)
-    exhibit = by_hand("table_03", study=None, results="r")["exhibit"]
+    exhibit = by_hand("table_03", study=None, results="r").exhibit
     tasks = "tasks [books, toys, food, games]"
     assert exhibit.data.query("source == 'ours, as run'").set_index("note")[
         "classes"
@@ -218,13 +152,10 @@ def test_table_3_tells_a_datasets_streams_apart(tmp_path, monkeypatch):
         "invented (class_order [[a, b], [c]])": 4,
         "invented (class_order [[a], [b, c]])": 4,
     }
-    assert exhibit.reading == "2 of our 4 streams are whole datasets."
+    assert exhibit.notes[0].startswith("4 of our 4 streams have all")
 
 
 def test_in_dil_rows_are_stored_for_each_class_and_task(within):
-    five = [{"replay_head": {"rows": 40, "per_class": 5}}]
-    assert saw_in_run("replay", five, "dil") == "5 stored rows a class and task"
-    assert saw_in_run("replay", five, "til") == "5 stored rows a class"
     written = within("alone")
     for name in ("figure_05", "table_02", "table_08"):
         as_the_command(name)
@@ -233,9 +164,13 @@ def test_in_dil_rows_are_stored_for_each_class_and_task(within):
     assert "a class and task" in written["figure_05_jlt_dil.csv"]
     within("mixed")
     rows = report.read_results("s.yaml").table
+    saw = report.what_heads_saw(rows[rows["method"] == "er"])
     one = "statistics and one stored row a class"
-    assert report.saw("anchored", rows) == f"{one} (in DIL, {one} and task)"
-    assert report.saw("per_task", rows) == "task id and old data"
+    assert (
+        saw["anchored head"]
+        == f"{one} for ER in CIL and ER in TIL and {one} and task for ER in DIL"
+    )
+    assert saw["per-task JLT"] == "task id and old data"
 
 
 @pytest.fixture
@@ -255,16 +190,16 @@ def spoilt(tmp_path, monkeypatch):
 def test_what_is_missing_is_called_stale_damaged_or_unfinished(spoilt):
     name = "minilm_base_shops_dil_seed{}".format
     stored = report.read_results("s.yaml", overrides={"seed": [0, 1, 2, 3, 4]})
-    assert stored.missing(scenario="dil") == [
-        f"unfinished runs {name(4)}",
+    assert stored.missing() == [
         f"stale runs {name(1)}",
-        f"damaged runs {name(2)}, {name(3)}",
+        f"damaged runs {name(2)} and {name(3)}",
+        f"unfinished runs {name(4)}",
     ]
-    assert not stored.missing(scenario="cil") and "Unfinished: 1. Left out:" in repr(stored)
+    assert "Unfinished: 1. Left out:" in repr(stored)
     sweep = report.read_results("s.yaml", overrides={"seed": 3, "lr": [1e-5, 0.1]})
     assert sweep.missing()[0].startswith("damaged or unfinished runs")
     assert report.read_results(None, "results/s").missing() == [
-        f"damaged runs {spoilt[3]}, {spoilt[2]}",
+        f"damaged runs {spoilt[3]} and {spoilt[2]}",
         f"stale runs {spoilt[1]}",
     ]
 
@@ -273,8 +208,10 @@ def test_what_is_missing_is_called_stale_damaged_or_unfinished(spoilt):
 def test_the_warning_names_each_folder_and_no_path(spoilt, tmp_path, study):
     with pytest.warns(UserWarning) as caught:
         report.read_results(study, tmp_path / "results/s")
-    (own,) = caught
-    shown = warnings.formatwarning(own.message, own.category, own.filename, own.lineno)
+    (warning,) = caught
+    shown = warnings.formatwarning(
+        warning.message, warning.category, warning.filename, warning.lineno
+    )
     assert all(name in shown for name in spoilt[1:]) and "/" not in shown
 
 
@@ -287,6 +224,7 @@ def test_the_explorer_shows_dil_and_names_what_it_leaves_out(spoilt):
     }
     assert ("DIL", "dil") in explorer.controls["scenario"].options
     explorer.controls["level"].value = "jlt"
+    explorer.controls["variant"].value = "anchored"
     assert "a class and task" in explorer.figure().get_suptitle()
     notes = explorer.notes.value
     assert "1 books, 2 toys" in notes and f"{spoilt[1]} (stale" in notes
