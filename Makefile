@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SHIPPED := $(shell cat params/shipped.txt)
 # The install compiles nothing, so each module must keep its bytecode when it is first imported.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -13,18 +14,7 @@ test: .venv/ready
 	$(BIN)/pytest -n 2 --dist worksteal
 
 figures: .venv/ready
-	$(BIN)/jlt-nb figures params/cpu.yaml
-	$(BIN)/jlt-nb figures params/four_cells.yaml
-	$(BIN)/jlt-nb figures params/full.yaml
-	$(BIN)/jlt-nb figures params/encoder_seeds.yaml
-	$(BIN)/jlt-nb figures params/official_code.yaml
-	$(BIN)/jlt-nb figures params/sizes.yaml
-	$(BIN)/jlt-nb figures params/forgetting.yaml
-	$(BIN)/jlt-nb figures params/anchored_search.yaml
-	$(BIN)/jlt-nb figures params/anchored.yaml
-	$(BIN)/jlt-nb figures params/anchored_head.yaml
-	$(BIN)/jlt-nb figures params/high_rate.yaml
-	$(BIN)/jlt-nb figures params/leaderboard.yaml
+	for study in $(SHIPPED); do $(BIN)/jlt-nb figures params/$$study.yaml || exit 1; done
 
 leaderboard: .venv/ready
 	$(BIN)/jlt-nb run params/leaderboard.yaml $(if $(METHOD),"add=$$METHOD")
@@ -50,7 +40,7 @@ sync: .venv/ready
 	$(BIN)/jupytext --sync notebooks/*.py
 
 outputs: .venv/ready
-	$(BIN)/python .ci/outputs.py notebooks/figure_*.ipynb notebooks/table_*.ipynb notebooks/claims.ipynb notebooks/compare.ipynb notebooks/forgetting.ipynb notebooks/tour.ipynb notebooks/explore.ipynb notebooks/own_method.ipynb
+	$(BIN)/python .ci/outputs.py $(filter-out notebooks/run.ipynb notebooks/colab.ipynb,$(wildcard notebooks/*.ipynb))
 
 .venv/ready: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed. Try: make PYTHON=python3.11")'

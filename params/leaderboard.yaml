@@ -28,4 +28,4 @@ grid:
   - {<<: *small, name: Routed LoRA, method: routed_lora}
   - {<<: *small, name: LwF, method: lwf, batch_size: 16, lr: 5e-5}
   - {<<: *small, name: EWC, method: ewc, batch_size: 16, lr: 5e-5, method_options: {samples: 200}}
-exhibits: {compare: {baseline: RanPAC}}
+exhibits: {compare: {baseline: RanPAC, texts_per_class: 1, paired_over: texts}}
