@@ -4,7 +4,7 @@ SHIPPED := $(shell cat params/shipped.txt)
 # The install compiles nothing, so each module must keep its bytecode when it is first imported.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test figures leaderboard check lab bench sync outputs
+.PHONY: demo test figures leaderboard check lab bench index sync outputs
 
 demo: .venv/ready
 	$(BIN)/jlt-nb run params/demo.yaml
@@ -35,6 +35,9 @@ bench: .venv/ready
 	$(BIN)/python benchmarks/reading.py
 	$(BIN)/python benchmarks/spectral.py
 	$(BIN)/python benchmarks/costs.py
+
+index: .venv/ready
+	$(BIN)/python -m jlt_nb.methods.index
 
 sync: .venv/ready
 	$(BIN)/jupytext --sync notebooks/*.py

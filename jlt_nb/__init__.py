@@ -1,12 +1,13 @@
 """Backward and forward transfer in pretrained language models, and Just LM-Head Tuning.
 
-`Run`, `Method` and `Predictor` load on first use, so that reading results never imports torch. So
-does `load_metrics`, which brings in the plotting libraries.
+`Run`, `Method`, `JLTHead` and `Predictor` load on first use, so that reading results never imports
+torch. So does `load_metrics`, which brings in the plotting libraries.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from jlt_nb.config.declarations import Traits
 from jlt_nb.data import load_stream
 from jlt_nb.errors import UserError
 from jlt_nb.results.reading import load_layers, load_predictions, load_results
@@ -14,15 +15,18 @@ from jlt_nb.results.study import load_study
 from jlt_nb.transfer import average_accuracy, average_incremental_accuracy, bwt, fwt, gem_fwt
 
 if TYPE_CHECKING:
+    from jlt_nb.measures.jlt.users import JLTHead
     from jlt_nb.methods.base import Method
     from jlt_nb.predictor import Predictor
     from jlt_nb.report.tidy import load_metrics
-    from jlt_nb.run.stepping import Run
+    from jlt_nb.run.run import Run
 
 __all__ = [
+    "JLTHead",
     "Method",
     "Predictor",
     "Run",
+    "Traits",
     "UserError",
     "average_accuracy",
     "average_incremental_accuracy",
@@ -38,9 +42,10 @@ __all__ = [
 ]
 
 _LOADED_ON_USE = {
+    "JLTHead": "measures.jlt.users",
     "Method": "methods.base",
     "Predictor": "predictor",
-    "Run": "run.stepping",
+    "Run": "run.run",
     "load_metrics": "report.tidy",
 }
 

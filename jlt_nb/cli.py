@@ -12,7 +12,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from jlt_nb.config import hub
 from jlt_nb.config.settings import Settings
 from jlt_nb.config.yaml_values import parse_yaml
 from jlt_nb.errors import UserError, unknown
@@ -28,28 +27,33 @@ def run(args: argparse.Namespace) -> int:
     if args.jobs is not None and args.jobs < 1:
         raise UserError("--jobs must be 1 or more.")
     from jlt_nb.batch.exhibits import chosen
-    from jlt_nb.batch.jobs import plan
+    from jlt_nb.batch.jobs import download_models, plan
     from jlt_nb.batch.local import run_locally
 
     if study.exhibits:
         chosen(study, [], {})  # a mistake there should not wait until the training is over
     jobs, blocked = plan(study)
     for cause in dict.fromkeys(cause for _, cause in blocked):
-        names = [name for name, own in blocked if own == cause]
+        names = [name for name, its_cause in blocked if its_cause == cause]
         more = f" and {len(names) - 1} more" if len(names) > 1 else ""
         print(f"{names[0]}{more} cannot start: {cause}")
     done = len(study.runs) - len(jobs) - len(blocked)
     print(f"{len(study.runs)} runs: {done} finished, {len(jobs)} to do.", flush=True)
     failed = len(blocked)
-    for backbone, commit in dict.fromkeys((j.settings.backbone, j.wanted.commit) for j in jobs):
+    by_models = {
+        (job.settings.backbone, job.settings.revision, job.settings.checkpoints): job
+        for job in jobs
+    }
+    for job in by_models.values():
         with suppress(UserError):  # each run stores the cause
-            hub.download(backbone, commit)  # here, where its progress shows
+            download_models(job.settings)  # here, where its progress shows
     if args.slurm and jobs:
         from jlt_nb.batch.slurm import submit
 
         print(submit(study, jobs, args.jobs))
         return int(failed > 0)
-    failed += run_locally(jobs, args.jobs or 1) if jobs else 0
+    if jobs:
+        failed += run_locally(jobs, args.jobs or 1)
     if failed < len(study.runs):
         from jlt_nb.batch.summary import summary
 
@@ -67,8 +71,9 @@ def figures(args: argparse.Namespace) -> int:
     from jlt_nb.batch import exhibits
 
     overrides = _overrides([word for word in args.words if "=" in word])
-    own = (exhibits.parameter_names() if overrides else set()) - set(Settings.model_fields)
-    study = load_study(args.study, **{k: v for k, v in overrides.items() if k not in own})
+    parameters = exhibits.parameter_names() - set(Settings.model_fields) if overrides else set()
+    settings = {key: value for key, value in overrides.items() if key not in parameters}
+    study = load_study(args.study, **settings)
     single = {key: value for key, value in overrides.items() if not isinstance(value, list)}
     notebooks = exhibits.chosen(study, [word for word in args.words if "=" not in word], single)
     stored, left_out = study.survey()
@@ -79,7 +84,6 @@ def figures(args: argparse.Namespace) -> int:
             f"{study.results} has no finished run of this study. "
             f"Run `jlt-nb run {args.study}` first, with the same overrides."
         )
-    settings = {key: value for key, value in overrides.items() if key not in own}
     failed = exhibits.draw(study, notebooks, {"study": args.study, "overrides": settings})
     exhibits.write_document(study)
     print(
@@ -98,7 +102,7 @@ def status(args: argparse.Namespace) -> int:
 
 
 def estimate(args: argparse.Namespace) -> int:
-    """Time a sample of each kind of unfinished run, and print its cost. No run is stored."""
+    """Time a small run for each kind of unfinished run, and print its cost. No run is stored."""
     from jlt_nb.batch.costs import print_costs
 
     return int(print_costs(_study(args)) > 0)
@@ -145,10 +149,10 @@ def _study(args: argparse.Namespace) -> Study:
     try:
         study = load_study(args.study, **overrides)
     except UserError as error:
-        hint = " A bare method= changes every run. To select some, put --only before it."
-        raise UserError(
-            f"{error}{hint * ('method' in overrides and ' option' in str(error))}"
-        ) from None
+        if "method" in overrides and " option" in str(error):
+            hint = "A bare method= changes every run. To select some, put --only before it."
+            raise UserError(f"{error} {hint}") from None
+        raise
     return study.only(_overrides(args.only))
 
 

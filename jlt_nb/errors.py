@@ -11,7 +11,8 @@ from pydantic import BaseModel, ValidationError
 
 M = TypeVar("M", bound=BaseModel)
 
-_keep: ContextVar[Callable[[str], None]] = ContextVar("keep", default=lambda message: None)
+# Python's own warnings cannot be collected while a user has silenced them, so `warn` has this.
+_collector: ContextVar[Callable[[str], None] | None] = ContextVar("collector", default=None)
 
 
 class UserError(ValueError):
@@ -27,53 +28,64 @@ class NothingToShow(UserError):
 
 
 class Interrupted(KeyboardInterrupt):
-    """An interrupt, with what was kept of the work."""
+    """An interrupt, with a message that says how much of the work was saved."""
 
     def _render_traceback_(self) -> list[str]:
         return [str(self)]
 
 
 def warn(message: str) -> None:
-    """Warn of something that bears on a run's scores. It is kept even if warnings are silenced."""
-    _keep.get()(message)
-    warnings.warn_explicit(message, UserWarning, "jlt-nb", 0)  # a notebook would store a path
+    """Warn of something that bears on scores. A run stores it, even if warnings are silenced."""
+    collect = _collector.get()
+    if collect is not None:
+        collect(message)
+    # A notebook stores its warnings, so they must not name a path.
+    warnings.warn_explicit(message, UserWarning, "jlt-nb", 0)
 
 
 @contextmanager
-def keeping_warnings(keep: Callable[[str], None]) -> Iterator[None]:
-    """Hand over what `warn` is given, and any warning to users that other code shows."""
-    show, token = warnings.showwarning, _keep.set(keep)
+def collecting_warnings(collect: Callable[[str], None]) -> Iterator[None]:
+    """Pass to `collect` each message of `warn`, and each warning that other code shows."""
+    show = warnings.showwarning
 
-    def shown(message: Any, category: type[Warning], *rest: Any) -> None:
+    def collect_and_show(message: Any, category: type[Warning], *rest: Any) -> None:
         if issubclass(category, UserWarning | RuntimeWarning):
-            keep(str(message))
+            collect(str(message))
         show(message, category, *rest)
 
+    token = _collector.set(collect)
     try:
-        with warnings.catch_warnings():  # or one that an earlier run has shown would not come again
-            warnings.showwarning = shown  # type: ignore[assignment]
+        with warnings.catch_warnings():  # or Python would skip those that an earlier run showed
+            warnings.showwarning = collect_and_show  # type: ignore[assignment]
             yield
     finally:
-        _keep.reset(token)
+        _collector.reset(token)
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """On a CPU and on MPS, torch raises a plain RuntimeError."""
-    said = "out of memory" in str(error) or "can't allocate memory" in str(error)
-    named = type(error).__name__ == "OutOfMemoryError"
-    return named or isinstance(error, MemoryError) or (said and isinstance(error, RuntimeError))
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+        return True
+    # On a CPU and on MPS, torch raises a plain RuntimeError.
+    phrases = ("out of memory", "can't allocate memory")
+    return isinstance(error, RuntimeError) and any(phrase in str(error) for phrase in phrases)
+
+
+def first_line(error: BaseException) -> str:
+    """The start of a library's message, short enough to quote in one of ours."""
+    return str(error).strip().partition("\n")[0][:200]
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> UserError:
-    """The error for a name that is not among `known`, suggesting the nearest one."""
+    """The error for a name that is not among `known`. It suggests the nearest one."""
     known = list(known)
-    close = get_close_matches(str(name).lower(), known, n=1)
-    hint = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(known) or 'none'}."
-    return UserError(f"Unknown {what} {name!r}. {hint}")
+    nearest = get_close_matches(str(name).lower(), known, n=1)
+    if nearest:
+        return UserError(f"Unknown {what} {name!r}. Did you mean {nearest[0]!r}?")
+    return UserError(f"Unknown {what} {name!r}. Choose from: {', '.join(known) or 'none'}.")
 
 
 def validated(model: type[M], values: dict, what: str) -> M:
-    """Build a pydantic model, turning its complaints into one readable error."""
+    """Build a pydantic model, and turn its complaints into one readable error."""
     for key in values:
         if key not in model.model_fields:
             raise unknown(what, key, model.model_fields)
@@ -86,5 +98,10 @@ def validated(model: type[M], values: dict, what: str) -> M:
             if isinstance(cause, UserError):
                 raise cause from None
             reason = cause or problem["msg"]
-            lines.append(f"Bad {what} {problem['loc'][0]} = {problem['input']!r}: {reason}.")
+            if not problem["loc"]:
+                lines.append(f"Bad {what}s: {reason}.")
+            elif problem["type"] == "missing":
+                lines.append(f"The {what} {problem['loc'][0]} has no default, so give its value.")
+            else:
+                lines.append(f"Bad {what} {problem['loc'][0]} = {problem['input']!r}: {reason}.")
         raise UserError("\n".join(lines)) from None

@@ -1,123 +1,184 @@
-"""The one fit loop, and its random streams."""
+"""The one training loop."""
 
-import os
-import random
-import sys
+import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
-from contextvars import ContextVar
-from typing import Any, TypeVar
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, NamedTuple, Protocol
 
-import numpy as np
 import torch
 from torch import Tensor
-from tqdm import tqdm
+from torch.optim import Optimizer
 
 from jlt_nb.errors import UserError
+from jlt_nb.progress_bars import progress_bar
+from jlt_nb.speed import Graphs
 
-Batch = TypeVar("Batch")
-
-BACKBONE_DECAY, HEAD_DECAY = 5e-4, 0.01
-# Reading a loss makes the host wait for a GPU, so there they are read many at a time.
+# Reading a loss makes the host wait for a GPU, so there the losses are read many at a time.
 READ_EVERY = {"cpu": 1, "cuda": 50, "mps": 50}
 
-checkpoints: ContextVar[Any] = ContextVar(
-    "checkpoints", default=None
-)  # see run/checkpoint/within_task.py
-sampling: ContextVar[Any] = ContextVar("sampling", default=None)  # see run/estimate.py
+
+class Recipe(NamedTuple):
+    """How gradients become a step. The defaults are the paper's. See docs/settings.md."""
+
+    schedule: str = "constant"
+    warmup: float = 0.0
+    max_grad_norm: float | None = None
+    accumulation: int = 1
+
+    def steps_for(self, batches: int) -> int:
+        return math.ceil(batches / self.accumulation)
+
+    def rate_factor(self, steps: int) -> Callable[[int], float] | None:
+        """The factor on the learning rates at each of so many steps. None stands for always 1."""
+        if self.schedule == "constant" and not self.warmup:
+            return None
+        from transformers import get_scheduler
+
+        name = self.schedule.replace("constant", "constant_with_warmup")
+        stand_in = torch.optim.SGD([torch.zeros(1)])
+        scheduler = get_scheduler(name, stand_in, math.ceil(self.warmup * steps), steps)
+        return scheduler.lr_lambdas[0]
 
 
-def fit(
-    loss: Callable[[Batch], Tensor],
-    batches: Sequence[Batch],
-    optimizer: "torch.optim.Optimizer",
-    title: str,
-    after_step: Callable[[Batch], None] = lambda batch: None,
-    owner: Any = None,
-) -> list[float]:
-    """Take one optimizer step per batch, and return the losses. One that is not finite stops it.
+PAPER_RECIPE = Recipe()
 
-    If a method is the loop's `owner`, a run with a folder can stop and resume between two steps.
-    """
-    backward = getattr(optimizer, "backward", Tensor.backward)
-    losses: list[float] = []
-    unread: list[Tensor] = []
-    if saver := owner and checkpoints.get():
-        batches, losses = saver.resume(owner, optimizer, batches, title)
 
-    def read_losses() -> None:
-        values = torch.stack(unread).tolist() if unread else []
-        unread.clear()
+@dataclass
+class Epochs:
+    """Each epoch's batches. Those that are not `drawn` yet are drawn when training reaches them."""
+
+    drawn: list[Sequence[Any]]
+    count: int = 1
+    draw: Callable[[], Sequence[Any]] = list
+
+    def __iter__(self) -> Iterator[Sequence[Any]]:
+        for epoch in range(self.count):
+            if epoch == len(self.drawn):
+                self.drawn.append(self.draw())
+            yield self.drawn[epoch]
+
+
+@dataclass
+class Loop:
+    """A call of `fit` that is under way. A saver stores it, and may set it to a stored step."""
+
+    name: str
+    optimizer: Optimizer
+    epochs: Epochs
+    losses: list[float] = field(default_factory=list)  # one for each step that has been read
+    unread_losses: list[Tensor] = field(default_factory=list)
+
+    def read_losses(self) -> None:
+        """Raises `UserError` at the first loss that is not finite."""
+        if not self.unread_losses:
+            return
+        values = torch.stack(self.unread_losses).tolist()
+        self.unread_losses.clear()
         for value in values:
-            losses.append(value)
-            if not np.isfinite(value):
+            self.losses.append(value)
+            if not math.isfinite(value):
                 raise UserError(
-                    f"The loss is {value} at {title}, step {len(losses)} of {len(batches)}. "
+                    f"The loss is {value} at {self.name}, step {len(self.losses)}. "
                     "Try a lower lr, or dtype float32. In a loss of your own, mind that a class "
                     "which may not be chosen has logit -inf."
                 )
-            steps.set_postfix_str(f"loss {value:.3f}", refresh=False)
-
-    with (
-        progress(batches[len(losses) :], title, len(batches), len(losses)) as steps,
-        saver.deferring_signals() if saver else nullcontext(),
-    ):
-        try:
-            for batch in steps:
-                optimizer.zero_grad()  # of what a method's own backward pass left
-                value = loss(batch)
-                unread.append(value.detach().squeeze())
-                if len(unread) >= READ_EVERY[value.device.type]:
-                    read_losses()
-                backward(value)
-                optimizer.step()
-                optimizer.zero_grad()
-                after_step(batch)
-                if saver and saver.is_due():
-                    read_losses()
-                    saver.save(batches, losses)
-        finally:
-            read_losses()  # also after an error, which an unread NaN may have caused
-    return losses
 
 
-def progress(items: Sequence, title: str, total: int | None = None, done: int = 0) -> tqdm:
-    """Every long loop goes through this. Its bar is text: a widget would leave an error behind."""
-    if sample := sampling.get():
-        return tqdm(sample(items, title), disable=True)
-    file = sys.stdout if "ipykernel" in sys.modules else None
-    return tqdm(items, title, total, False, file, disable=not shows_bars(), initial=done, delay=1)
+class Saver(Protocol):
+    """What lets a loop be stopped between two steps, and go on later."""
+
+    def watching(self, loop: Loop) -> AbstractContextManager[None]: ...
+
+    def after_step(self, loop: Loop) -> None: ...
 
 
-def unfilled(*shape: int) -> Tensor:
-    """For such a loop to fill. Where it only samples, the rest must pass for features."""
-    return torch.randn(shape) if sampling.get() else torch.empty(shape)
+def fit(
+    loss: Callable[[Any], Tensor],
+    batches: Sequence[Any] | Epochs,
+    optimizer: Optimizer,
+    name: str,
+    *,
+    recipe: Recipe = PAPER_RECIPE,
+    after_step: Callable[[Sequence[Any]], None] | None = None,
+    saver: Saver | None = None,
+    graphs: Graphs | None = None,
+) -> list[float]:
+    """Minimize `loss` over the batches, and return each step's loss.
 
-
-def shows_bars() -> bool:
-    """Bars are for a terminal or a live notebook, not for a log or an executed copy."""
-    if os.environ.get("JLT_PLAIN_PROGRESS"):
-        return False
-    return "ipykernel" in sys.modules or sys.stderr.isatty()
-
-
-@contextmanager
-def seeded(*keys: int) -> Iterator[None]:
-    """Run with the global generators seeded from `keys`, and put them back afterwards.
-
-    Every stage has a stream of its own. So measuring cannot move training's, and a resumed run
-    needs no saved generator.
+    A step takes `recipe.accumulation` batches, which `after_step` is then given.
     """
-    accelerator = torch.accelerator.current_accelerator(check_available=True)
-    devices = range(torch.accelerator.device_count()) if accelerator else []
-    seed = int(np.random.SeedSequence([len(keys), *keys]).generate_state(1)[0])
-    with (
-        torch.random.fork_rng(devices, device_type=accelerator.type if accelerator else "cpu"),
-        ExitStack() as stack,
-    ):
-        stack.callback(random.setstate, random.getstate())
-        stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
-        torch.manual_seed(seed)
-        random.seed(seed)
-        np.random.seed(seed)  # noqa: NPY002
-        yield
+    epochs = batches if isinstance(batches, Epochs) else Epochs([batches])
+    loop = Loop(name, optimizer, epochs)
+    with saver.watching(loop) if saver else nullcontext():
+        done = len(loop.losses)
+        total = epochs.count * recipe.steps_for(len(next(iter(epochs))))
+        rate_factor = recipe.rate_factor(total)
+        steps = itertools.islice(enumerate(_steps(epochs, recipe.accumulation)), done, None)
+        with progress_bar(steps, name, total, done) as bar:
+            try:
+                for number, step_batches in bar:
+                    passes = partial(_compute_gradients, loss, step_batches, optimizer, graphs)
+                    value = graphs.step(passes) if graphs else passes()
+                    loop.unread_losses.append(value)
+                    if len(loop.unread_losses) >= READ_EVERY[value.device.type]:
+                        loop.read_losses()
+                        bar.set_postfix_str(f"loss {loop.losses[-1]:.3f}", refresh=False)
+                    if recipe.max_grad_norm:
+                        torch.nn.utils.clip_grad_norm_(weights_of(optimizer), recipe.max_grad_norm)
+                    if rate_factor:
+                        _scaled_step(optimizer, rate_factor(number))
+                    else:
+                        optimizer.step()
+                    optimizer.zero_grad()
+                    if after_step:
+                        after_step(step_batches)
+                    if saver:
+                        saver.after_step(loop)
+            finally:
+                loop.read_losses()  # also after an error, which an unread NaN may have caused
+    return loop.losses
+
+
+def weights_of(optimizer: Optimizer) -> list[Tensor]:
+    return [weight for group in optimizer.param_groups for weight in group["params"]]
+
+
+def _steps(epochs: Epochs, accumulation: int) -> Iterator[Sequence[Any]]:
+    """The batches of each step. An epoch's last step may have fewer."""
+    for batches in epochs:
+        for start in range(0, len(batches), accumulation):
+            yield batches[start : start + accumulation]
+
+
+def _compute_gradients(
+    loss: Callable[[Any], Tensor],
+    batches: Sequence[Any],
+    optimizer: Optimizer,
+    graphs: Graphs | None,
+) -> Tensor:
+    """Give the weights the gradient of the batches' mean loss, and return that loss."""
+    backward = getattr(optimizer, "backward", Tensor.backward)
+    optimizer.zero_grad()  # a method's own backward pass may have left gradients
+    shares = []
+    for batch in batches:
+        if graphs:
+            graphs.next_batch()
+        share = loss(batch)
+        if len(batches) > 1:
+            share = share / len(batches)
+        backward(share)
+        shares.append(share.detach().squeeze())
+    return sum(shares[1:], start=shares[0])
+
+
+def _scaled_step(optimizer: Optimizer, factor: float) -> None:
+    """Scale the rates for one step only, so that a method can still set them itself."""
+    rates = [group["lr"] for group in optimizer.param_groups]
+    for group in optimizer.param_groups:
+        group["lr"] = group["lr"] * factor
+    optimizer.step()
+    for group, rate in zip(optimizer.param_groups, rates, strict=False):
+        group["lr"] = rate

@@ -52,9 +52,10 @@ def gem_fwt(matrix: ArrayLike, untrained: ArrayLike | None = None) -> float:
     Returns:
         A number in the matrix's unit, or NaN if it is undefined.
     """
-    a, whole = _square(matrix), _whole(matrix)
-    if untrained is None and len(whole) > len(a):
-        untrained = whole[0]
+    a = _square(matrix)
+    all_rows = _as_array(matrix)
+    if untrained is None and len(all_rows) > len(a):
+        untrained = all_rows[0]
     baseline = np.asarray(untrained, dtype=float)
     if baseline.shape != (len(a),):
         raise UserError(f"`untrained` needs one score for each of the {len(a)} tasks.")
@@ -73,7 +74,8 @@ def average_accuracy(matrix: ArrayLike, t: int | None = None) -> float:
         A number in the matrix's unit, or NaN if it is undefined.
     """
     a = _square(matrix)
-    t = len(a) if t is None else t
+    if t is None:
+        t = len(a)
     if not 1 <= t <= len(a):
         raise UserError(f"t counts tasks from 1 to {len(a)}; got {t}.")
     return _mean(a[t - 1, :t])
@@ -94,19 +96,29 @@ def average_incremental_accuracy(matrix: ArrayLike) -> float:
 
 
 def _square(matrix: ArrayLike) -> NDArray[np.float64]:
-    a = _whole(matrix)
+    """The matrix without the pretrained model's row."""
+    a = _as_array(matrix)
     return a[-a.shape[1] :]
 
 
-def _whole(matrix: Any) -> NDArray[np.float64]:
-    # A pivot of stored scores is read by its labels. Part-way through a run it can be square with
-    # row 0 in it, and Joint's has only its first and last rows.
+def _with_every_row(pivot: Any) -> Any:
+    """Fill in the rows that a pivot of stored scores lacks, going by its labels.
+
+    Part-way through a run it has only the first rows, and Joint's has only the first and the last.
+    """
+    is_numbered = pivot.columns.dtype.kind == pivot.index.dtype.kind == "i"
+    if not is_numbered or 0 in pivot.columns:
+        return pivot
+    tasks = max([0, *pivot.columns, *pivot.index])
+    return pivot.reindex(index=range(tasks + 1), columns=range(1, tasks + 1))
+
+
+def _as_array(matrix: Any) -> NDArray[np.float64]:
     names = [axis.name for axis in getattr(matrix, "axes", ())]
-    if names in (["trained", "tested"], ["tested", "trained"]):
-        matrix = matrix if names[0] == "trained" else matrix.T
-        if matrix.columns.dtype.kind == matrix.index.dtype.kind == "i" and 0 not in matrix.columns:
-            tasks = max([0, *matrix.columns, *matrix.index])
-            matrix = matrix.reindex(index=range(tasks + 1), columns=range(1, tasks + 1))
+    if names == ["trained", "tested"]:
+        matrix = _with_every_row(matrix)
+    elif names == ["tested", "trained"]:
+        matrix = _with_every_row(matrix.T)
     a = np.asarray(matrix, dtype=float)
     if a.ndim != 2 or a.shape[0] - a.shape[1] not in (0, 1) or not a.size:
         raise UserError(
@@ -117,4 +129,6 @@ def _whole(matrix: Any) -> NDArray[np.float64]:
 
 
 def _mean(values: NDArray[np.float64]) -> float:
-    return float(values.mean()) if values.size else float("nan")
+    if not values.size:
+        return float("nan")
+    return float(values.mean())

@@ -62,7 +62,8 @@ def live(small):
 
     def build(architecture="gpt_neox", learnt=0, **changes):
         run = Run(**small(architecture, **changes))
-        experiment = Experiment(run.settings, run.stream, run._method)
+        components = run._execution.components
+        experiment = Experiment(components, run.stream, components.versioned(None))
         experiment.tasks = run.tasks
         for task in run.tasks[:learnt]:
             experiment.learn(task)

@@ -8,13 +8,12 @@ import numpy as np
 import yaml
 
 from jlt_nb.config.catalogue import known_kind
-from jlt_nb.config.measures import entry, variant_of
 from jlt_nb.config.settings import Settings
-from jlt_nb.results.folder import Features, RunFolder
+from jlt_nb.results.folder import RunFolder
 from jlt_nb.results.identity import identity
-from jlt_nb.results.predictions import NO_CLASS, about_rows
+from jlt_nb.results.predictions_file import row_columns
 from jlt_nb.results.record import Record
-from jlt_nb.results.scores import Score
+from jlt_nb.scores import NO_CLASS, Features, Score, measure_entry, variant_of
 
 TASKS = 4
 TRAINING_TEXTS = 400
@@ -62,7 +61,7 @@ def invent(
     if right:
         for task, texts in enumerate(right, start=1):
             scores["classifier", "", "acc", n_tasks, task] = 100 * np.mean(texts)
-        columns = about_rows([[task] * len(texts) for task, texts in enumerate(right)])
+        columns = row_columns([[task] * len(texts) for task, texts in enumerate(right)])
         columns[str(n_tasks)] = np.where(np.concatenate(right), columns["label"], NO_CLASS)
         checksums |= folder.write_predictions(columns)
     checksums |= folder.write_scores(Score(*place, value) for place, value in scores.items())
@@ -82,7 +81,11 @@ def invent(
         measures=sorted(settings.asked()),
         checksums=checksums,
         data=_data(settings, n_tasks),
-        model={"kind": known_kind(settings.backbone) or "encoder", "parameters": size},
+        model={
+            "id": settings.backbone,
+            "kind": known_kind(settings.backbone) or "encoder",
+            "parameters": int(size),
+        },
         method=[report] * n_tasks,
         hardware={"device": "cpu"},
         seconds={"training": 10.0 * len(settings.method) + 2 * settings.seed, "loading": 99.0},
@@ -94,7 +97,7 @@ def invent(
 def _scores(settings, stages, n_tasks, noise, rng):
     measures = [(measure, values, 1) for measure, values in stages.items() if values]
     for name in settings.measures:
-        measure = ("backbone", variant_of(name), entry(variant_of(name)).score)
+        measure = ("backbone", variant_of(name), measure_entry(variant_of(name)).score)
         measures.append((measure, FURTHER, TINY if ":" in name else 1))
     if "replay" in settings.jlt:
         measures.append((("jlt", "replay", "acc"), FURTHER, 1))

@@ -35,9 +35,9 @@ def test_a_loss_that_is_not_finite_stops_the_run_and_finishes_nothing(
             return super().loss(batch) + (bad if self.calls == 5 else 0)
 
     run = Run(**small(method=Diverging), results=tmp_path)
-    with pytest.raises(UserError, match=f"{bad} at task 2, step 2 of 3"):
+    with pytest.raises(UserError, match=f"{bad} at task 2's training, step 2"):
         run.finish()
-    record = run._ledger.folder.record()
+    record = run._execution.store.folder.record()
     assert (record.status, record.trained) == ("failed", 1)
     assert load_results(tmp_path).empty
     with pytest.raises(UserError, match="Make a new Run"):
@@ -53,9 +53,9 @@ def test_losses_are_read_in_groups_and_an_unread_nan_explains_a_later_error(monk
         if len(taken) == 3:
             raise RuntimeError("probabilities contain nan")
 
-    with pytest.raises(UserError, match="nan at test, step 2 of 4"):
+    with pytest.raises(UserError, match="nan at test, step 2"):
         values = [1, float("nan"), 1, 1]
-        training.fit(weight.add, values, torch.optim.SGD([weight]), "test", after_step)
+        training.fit(weight.add, values, torch.optim.SGD([weight]), "test", after_step=after_step)
     assert len(taken) == 3
 
 
@@ -64,7 +64,13 @@ def test_in_a_live_notebook_the_bar_is_plain_text(monkeypatch, capsys):
     monkeypatch.delenv("JLT_PLAIN_PROGRESS")
     monkeypatch.setitem(sys.modules, "ipykernel", sys.modules.get("ipykernel"))
     weight = torch.zeros(1, requires_grad=True)
-    training.fit(weight.add, [1.1], torch.optim.SGD([weight]), "task 1", time.sleep)
+    training.fit(
+        weight.add,
+        [1.1],
+        torch.optim.SGD([weight]),
+        "task 1",
+        after_step=lambda values: time.sleep(*values),
+    )
     printed = capsys.readouterr()
     assert "task 1: 100%" in printed.out and not printed.err
 
@@ -86,7 +92,7 @@ def test_measures_leave_training_unchanged(small, architecture, method):
         "jlt": ["per_task", "current", "seen", "replay", "anchored"],
     }
     runs = [finished(**small(architecture, method=method, **extra)) for extra in ({}, everything)]
-    assert identical(*(weights(run._experiment.method.model) for run in runs))
+    assert identical(*(weights(run._execution.experiment.method.model) for run in runs))
 
 
 def test_a_seed_gives_the_same_scores_twice_and_leaves_the_callers_generator_alone(small):

@@ -61,6 +61,7 @@ def _vocabulary():
     return core.to_str()
 
 
+TRAINING_METHODS = [name for name in METHODS if name != "checkpoints"]
 STEPLESS = ("klda", "klda_e", "ncm", "ranpac", "fecam")  # these take no gradient step
 
 
@@ -143,8 +144,12 @@ def assert_resumes(results, capsys, after=1, **settings):
     return again
 
 
+def packs(model):
+    return model.extractor.packs(model.backbone)
+
+
 def trained(run):
-    return run._experiment.method.evaluated
+    return run._execution.experiment.method.evaluated
 
 
 def assert_reloads(run, folder, jlt=None):
@@ -154,6 +159,6 @@ def assert_reloads(run, folder, jlt=None):
     predictor.save(folder)
     loaded = Predictor.load(folder)
     assert loaded.predict(texts) == predictor.predict(texts)
-    rows = run._experiment.rows["test"][0]
+    rows = run._execution.experiment.rows["test"][0]
     states = (model.encode(rows).states for model in (loaded._model, trained(run)))
     torch.testing.assert_close(*states, atol=1e-3, rtol=1e-3)

@@ -35,7 +35,8 @@ class Kernels:
 
         logging.getLogger("papermill").setLevel(logging.CRITICAL)
         # papermill treats paths as format strings.
-        paths = [str(p.resolve()).replace("{", "{{").replace("}", "}}") for p in (notebook, output)]
+        paths = [str(path.resolve()) for path in (notebook, output)]
+        paths = [path.replace("{", "{{").replace("}", "}}") for path in paths]
         try:
             output.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory() as sockets:
@@ -62,7 +63,8 @@ class Kernels:
 
     def stop(self) -> None:
         """End the running kernels. One that is training first writes a checkpoint."""
-        self.stopped, deadline = True, time.monotonic() + GRACE_SECONDS
+        self.stopped = True
+        deadline = time.monotonic() + GRACE_SECONDS
         found = (getattr(manager.provisioner, "process", None) for manager in self._managers)
         processes = [process for process in found if process]
         try:

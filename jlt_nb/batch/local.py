@@ -5,7 +5,6 @@ import os
 import queue
 import sys
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
 
 from tqdm import tqdm
 
@@ -13,15 +12,20 @@ from jlt_nb.batch.jobs import Job
 from jlt_nb.batch.kernels import Kernels
 from jlt_nb.errors import UserError
 from jlt_nb.models.gpus import visible_gpus
+from jlt_nb.results.record import Record
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
 def usable_cpus() -> int:
     """Not every cluster binds a job to the CPUs that it was given."""
-    bound = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    count = os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        count = len(os.sched_getaffinity(0))
     allocated = os.environ.get("SLURM_CPUS_PER_TASK", "")
-    return min(bound or 1, int(allocated)) if allocated.isdigit() else bound or 1
+    if allocated.isdigit():
+        return min(count, int(allocated))
+    return count
 
 
 def worker_environments(workers: int) -> list[dict[str, str]]:
@@ -29,22 +33,27 @@ def worker_environments(workers: int) -> list[dict[str, str]]:
     if workers == 1 and "SLURM_CPUS_PER_TASK" not in os.environ:
         return [{}]
     allowed = os.environ.get("OMP_NUM_THREADS", "")
-    threads = max((int(allowed) if allowed.isdigit() else usable_cpus()) // workers, 1)
-    shares = [dict.fromkeys(THREAD_VARIABLES, str(threads)) for _ in range(workers)]
-    for share, gpu in zip(shares, itertools.cycle(visible_gpus() * (workers > 1)), strict=False):
-        share["CUDA_VISIBLE_DEVICES"] = gpu
-    return shares
+    all_threads = int(allowed) if allowed.isdigit() else usable_cpus()
+    threads = max(all_threads // workers, 1)
+    environments = [dict.fromkeys(THREAD_VARIABLES, str(threads)) for _ in range(workers)]
+    if workers > 1:
+        for environment, gpu in zip(environments, itertools.cycle(visible_gpus()), strict=False):
+            environment["CUDA_VISIBLE_DEVICES"] = gpu
+    return environments
 
 
-def environment_of(job: Job, share: dict[str, str]) -> dict[str, str]:
+def environment_of(job: Job, workers_environment: dict[str, str]) -> dict[str, str]:
     """A run that names its GPU, or is spread over all of them, sees them all."""
-    is_placed = job.settings.device == "spread" or ":" in job.settings.device
-    return {k: value for k, value in share.items() if not (is_placed and k.startswith("CUDA"))}
+    environment = dict(workers_environment)
+    if job.settings.device == "spread" or ":" in job.settings.device:
+        environment.pop("CUDA_VISIBLE_DEVICES", None)
+    return environment
 
 
 def run_locally(jobs: list[Job], workers: int) -> int:
     """Execute every job, whatever happens to the others. Returns how many failed."""
-    kernels, free = Kernels(), queue.SimpleQueue[dict[str, str]]()
+    kernels = Kernels()
+    free = queue.SimpleQueue[dict[str, str]]()
     workers = min(workers, len(jobs))
     for environment in worker_environments(workers):
         free.put(environment)
@@ -56,8 +65,9 @@ def run_locally(jobs: list[Job], workers: int) -> int:
         finally:
             free.put(environment)
 
-    failed, pool = 0, ThreadPoolExecutor(workers)
-    progress = _Progress(jobs)
+    failed = 0
+    pool = ThreadPoolExecutor(workers)
+    progress = _ProgressDisplay(jobs)
     try:
         waiting = {pool.submit(work, job): job for job in jobs}
         while waiting:
@@ -80,30 +90,32 @@ def run_locally(jobs: list[Job], workers: int) -> int:
     return failed
 
 
-class _Progress:
+class _ProgressDisplay:
     """Follows each run.json: a bar in a terminal, and a plain line for each task in a log."""
 
     def __init__(self, jobs: list[Job]) -> None:
-        self.first = {job.folder: job.folder.progress() for job in jobs}
-        self.shown = {folder: own.trained if own else 0 for folder, own in self.first.items()}
-        total, done = sum(job.tasks for job in jobs), sum(self.shown.values())
-        hidden = not sys.stderr.isatty()
-        self.bar = tqdm(total=total, initial=done, unit="task", disable=hidden, leave=False)
+        records = {job.folder: job.folder.latest_record() or Record({}) for job in jobs}
+        self._updated_at_start = {folder: record.updated for folder, record in records.items()}
+        self._shown = {folder: record.trained for folder, record in records.items()}
+        self.bar = tqdm(
+            total=sum(job.tasks for job in jobs),
+            initial=sum(self._shown.values()),
+            unit="task",
+            disable=not sys.stderr.isatty(),
+            leave=False,
+        )
 
     def look_at(self, job: Job) -> None:
-        with suppress(UserError):
-            record = job.folder.progress()
-            if record is None or record.updated == getattr(self.first[job.folder], "updated", None):
-                return
-            self.bar.set_description(job.settings.name())
-            if record.trained < self.shown[job.folder]:  # it has started again
-                self.bar.update(record.trained - self.shown[job.folder])
-                self.shown[job.folder] = record.trained
-            for task in range(self.shown[job.folder] + 1, record.trained + 1):
-                self.bar.update()
-                self.shown[job.folder] = task
-                if self.bar.disable:
-                    self.say(job, f"task {task}/{job.tasks} done")
+        record = job.folder.latest_record()
+        if record is None or record.updated == self._updated_at_start[job.folder]:
+            return
+        shown = self._shown[job.folder]
+        self._shown[job.folder] = record.trained
+        self.bar.set_description(job.settings.name())
+        self.bar.update(record.trained - shown)  # which is negative if the run has started again
+        if self.bar.disable:
+            for task in range(shown + 1, record.trained + 1):
+                self.say(job, f"task {task}/{job.tasks} done")
 
     def say(self, job: Job, text: str) -> None:
         self.bar.write(f"{job.folder.path.name}: {text}")

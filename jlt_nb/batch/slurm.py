@@ -22,13 +22,17 @@ DEFAULT_ARRAY_LIMIT = 1001  # Slurm's own default for MaxArraySize
 SUBMIT_LIMIT = re.compile("Max(imum)?Submit|GrpSubmit|job submit limit")  # in sbatch's refusal
 MARKER = ".slurm_job"  # in a run's folder: the job that it was last submitted as
 # These say how to reach the cluster. The rest describe an allocation that we may be inside.
-REACHING = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
+CLUSTER_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
 
 
 def _output(*command: str) -> str:
     inherited = ("SLURM_", "SLURMD_", "SRUN_", "SQUEUE_")
-    env = {k: v for k, v in os.environ.items() if k in REACHING or not k.startswith(inherited)}
-    done = subprocess.run(command, capture_output=True, text=True, env=env)
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if name in CLUSTER_VARIABLES or not name.startswith(inherited)
+    }
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
     if done.returncode:
         raise UserError(f"{command[0]} failed: {done.stderr.strip()}")
     return done.stdout
@@ -44,10 +48,13 @@ def directive(key: str, value: Any) -> str:
     """One `#SBATCH` line. sbatch reads quotes and backslashes there, and expands nothing."""
     if not re.fullmatch(r"[a-z][\w-]*", key, re.ASCII) or not str(value).isprintable():
         raise UserError(f"The Slurm option {key!r}: {value!r} cannot be one line of a script.")
-    flag, text = f"#SBATCH --{key.replace('_', '-')}", re.sub(r'(["\\])', r"\\\1", str(value))
+    flag = f"#SBATCH --{key.replace('_', '-')}"
     if value is True:
         return flag
-    return f"{flag}={text}" if re.fullmatch(r"[\w%@:,./+-]+", text) else f'{flag}="{text}"'
+    text = re.sub(r'(["\\])', r"\\\1", str(value))
+    if re.fullmatch(r"[\w%@:,./+-]+", text):
+        return f"{flag}={text}"
+    return f'{flag}="{text}"'
 
 
 def script(study: Study, runs: Path, count: int, at_once: int | None) -> str:
@@ -67,7 +74,11 @@ def script(study: Study, runs: Path, count: int, at_once: int | None) -> str:
         **{key.replace("_", "-"): value for key, value in wanted.extra.items()},
         "array": f"0-{count - 1}" + (f"%{at_once}" if at_once else ""),
     }
-    lines = [directive(k, v) for k, v in options.items() if v is not None and v is not False]
+    lines = [
+        directive(key, value)
+        for key, value in options.items()
+        if value is not None and value is not False
+    ]
     job = shlex.join([sys.executable, "-u", "-m", "jlt_nb.batch.slurm_job", str(runs.resolve())])
     here = shlex.quote(str(Path.cwd()))
     return "\n".join(["#!/bin/bash", *lines, "set -e", f"cd {here}", f"exec {job}", ""])
@@ -77,42 +88,53 @@ def submit(study: Study, jobs: list[Job], at_once: int | None) -> str:
     """Submit the jobs that are not in the queue, without waiting, and say what was done."""
     if not shutil.which("sbatch"):
         raise UserError("--slurm needs sbatch. Run this on the cluster's login node.")
-    folder, ids = study.results / "slurm", []
-    with locked(folder / ".lock"):
-        listing = (
-            "--noheader",
-            "--all",
-            "--array",
-            "--format=%F_%K",
-            f"--user={getpass.getuser()}",
-        )
-        queued = set(_output("squeue", *listing).split())
-        markers = {job.folder.path / MARKER: job for job in jobs}
-        new = [
-            job
-            for file, job in markers.items()
-            if not (file.exists() and file.read_text() in queued)
-        ]
-        size = study.slurm.max_array_size or array_limit()
-        waiting, most, note = new, None, ""
-        while waiting:
-            # Under a submit limit, the runs that are left share as many jobs as are accepted.
-            runs = waiting if most else waiting[:size]
-            try:
-                ids.append(_submit_array(study, runs, most or len(runs), at_once))
-                note = f" Under your submit limit, {len(runs)} runs share {most} jobs." * bool(most)
-                waiting = waiting[len(runs) :]
-            except UserError as error:
-                most = (most or len(runs)) // 2
-                if not SUBMIT_LIMIT.search(str(error)) or not (most or ids):
-                    raise UserError(
-                        f"{error} Arrays accepted: {', '.join(ids) or 'none'}."
-                    ) from None
-                if not most:
-                    note = f" Your submit limit leaves {len(waiting)} runs: submit again later."
-                    break
-    left = f" Already queued: {len(markers) - len(new)}." if len(new) < len(markers) else ""
-    return f"Submitted {', '.join(ids) or 'nothing'}.{left}{note} Follow with `jlt-nb status`."
+    with locked(study.results / "slurm" / ".lock"):
+        queued = _queued_job_ids()
+        new_jobs = [job for job in jobs if _last_job_id(job) not in queued]
+        arrays, note = _submit_arrays(study, new_jobs, at_once)
+    sentences = [f"Submitted {', '.join(arrays) or 'nothing'}."]
+    if len(new_jobs) < len(jobs):
+        sentences.append(f"Already queued: {len(jobs) - len(new_jobs)}.")
+    if note:
+        sentences.append(note)
+    return " ".join([*sentences, "Follow with `jlt-nb status`."])
+
+
+def _queued_job_ids() -> set[str]:
+    options = ["--noheader", "--all", "--array", "--format=%F_%K", f"--user={getpass.getuser()}"]
+    return set(_output("squeue", *options).split())
+
+
+def _last_job_id(job: Job) -> str | None:
+    marker = job.folder.path / MARKER
+    return marker.read_text() if marker.exists() else None
+
+
+def _submit_arrays(study: Study, jobs: list[Job], at_once: int | None) -> tuple[list[str], str]:
+    """Returns the arrays' ids, and a note if a submit limit was met.
+
+    Under such a limit, the runs that are left share as many Slurm jobs as are accepted.
+    """
+    size = study.slurm.max_array_size or array_limit()
+    arrays: list[str] = []
+    shared_jobs = None
+    while jobs:
+        runs = jobs if shared_jobs else jobs[:size]
+        try:
+            arrays.append(_submit_array(study, runs, shared_jobs or len(runs), at_once))
+        except UserError as error:
+            shared_jobs = (shared_jobs or len(runs)) // 2
+            if not SUBMIT_LIMIT.search(str(error)) or not (shared_jobs or arrays):
+                raise UserError(
+                    f"{error} Arrays accepted: {', '.join(arrays) or 'none'}."
+                ) from None
+            if not shared_jobs:
+                return arrays, f"Your submit limit leaves {len(jobs)} runs: submit again later."
+            continue
+        if shared_jobs:
+            return arrays, f"Under your submit limit, {len(runs)} runs share {shared_jobs} jobs."
+        jobs = jobs[len(runs) :]
+    return arrays, ""
 
 
 def _log_pattern(folder: Path) -> str:

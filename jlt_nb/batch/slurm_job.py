@@ -26,24 +26,26 @@ def _give_notice(*_: Any) -> None:
 def _stored_work(jobs: list[Job]) -> list[tuple[Path, int]]:
     """Each checkpoint and table of scores, with when it was written."""
     names = ("checkpoint.safetensors", "within_task.safetensors", "scores.csv")
-    files = (f for job in jobs for name in names for f in job.folder.path.rglob(name))
+    files = (file for job in jobs for name in names for file in job.folder.path.rglob(name))
     return [(file, file.stat().st_mtime_ns) for file in files]
 
 
 def main(file: Path) -> int:
-    content, env = json.loads(file.read_bytes()), os.environ
-    slurm, results = Slurm(**content["slurm"]), Path(content["results"])
-    own = content["runs"][int(env["SLURM_ARRAY_TASK_ID"]) :: content["jobs"]]
-    runs = tuple(Settings.of(**values) for values in own)
+    env = os.environ
+    content = json.loads(file.read_bytes())
+    slurm = Slurm(**content["slurm"])
+    results = Path(content["results"])
+    share = content["runs"][int(env["SLURM_ARRAY_TASK_ID"]) :: content["jobs"]]
+    runs = tuple(Settings.of(**values) for values in share)
     jobs: list[Job] = []
-    began: list[tuple[Path, int]] = []
+    work_at_start: list[tuple[Path, int]] = []
     env.update(dict.fromkeys(THREAD_VARIABLES, env.get("SLURM_CPUS_PER_TASK", str(slurm.cpus))))
     # An interrupted run is partial. This process hears first, and stops its kernel itself.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     signal.signal(signal.SIGUSR2, _give_notice)
     try:
         jobs, blocked = plan(Study(file.stem, results, results, runs, None, slurm))
-        began = _stored_work(jobs)
+        work_at_start = _stored_work(jobs)
         for name, cause in blocked:
             print(f"{name} cannot start: {cause}")
         failed = len(blocked) + (run_locally(jobs, 1) if jobs else 0)
@@ -53,11 +55,8 @@ def main(file: Path) -> int:
         if int(env.get("SLURM_RESTART_COUNT", 0)) >= slurm.max_requeues * len(runs):
             print("Out of time, and of max_requeues. Submit again to go on.")
             return 1
-        if _stored_work(jobs) == began:
-            print(
-                "Out of time before the next checkpoint, so a requeue would not help. Raise "
-                "minutes."
-            )
+        if _stored_work(jobs) == work_at_start:
+            print("Out of time before any checkpoint, so a requeue would not help. Raise minutes.")
             return 1
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         print("Out of time. The job is requeued, and goes on from its last checkpoint.")

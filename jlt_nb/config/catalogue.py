@@ -1,11 +1,21 @@
 """The names that settings accept, with the facts about each that need no torch."""
 
+import ast
 import json
+from dataclasses import dataclass
+from functools import cache, cached_property
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from jlt_nb.config import method_options
+from jlt_nb.config.declarations import (
+    CheckedValues,
+    Declaration,
+    Traits,
+    defaults_of,
+    options_from_schema,
+)
+from jlt_nb.config.hashing import syntax_hash
 
 Kind = Literal["encoder", "decoder"]
 
@@ -21,11 +31,9 @@ class Backbone(NamedTuple):
         name = self.hub_id.partition("/")[2].removesuffix("-cased")
         if name.startswith("all-"):
             return self.family
-        return (
-            self.family + name[len(self.family) :]
-            if self.kind == "encoder"
-            else name[0].upper() + name[1:]
-        )
+        if self.kind == "encoder":
+            return self.family + name[len(self.family) :]
+        return name[0].upper() + name[1:]
 
 
 BACKBONES = {
@@ -78,8 +86,10 @@ KLDA_SIGMA = {
 
 
 def location(backbone: str) -> str:
-    """A Hub id or a folder."""
-    return BACKBONES[backbone].hub_id if backbone in BACKBONES else backbone
+    """The Hub id or the folder that a backbone's name stands for."""
+    if backbone in BACKBONES:
+        return BACKBONES[backbone].hub_id
+    return backbone
 
 
 def known_kind(backbone: str) -> Kind | None:
@@ -95,7 +105,9 @@ def known_kind(backbone: str) -> Kind | None:
         return None
     if architecture.endswith(("ForMaskedLM", "BertModel", "RobertaModel")):
         return "encoder"
-    return "decoder" if architecture.endswith("ForCausalLM") else None
+    if architecture.endswith("ForCausalLM"):
+        return "decoder"
+    return None
 
 
 class Benchmark(NamedTuple):
@@ -115,16 +127,16 @@ BENCHMARKS = {
     "topic3": Benchmark(epochs=3, max_length=256),
 }
 
-CLUSTERINGS = ("kmeans", "gmm", "spectral", "agglomerative", "deep")
-
 JLT_LR, JLT_EPOCHS = 5e-4, 3  # the paper's Table 8
 
 
 class JltHead(NamedTuple):
+    """A built-in JLT head, as the exhibits describe it."""
+
     title: str
-    saw: str
+    saw: str  # the data that it was fitted on
     fair: bool  # in CIL
-    fitted_by: str | None = None  # None for a head that comes with a protocol, and is not one
+    fitted_by: str | None = None  # None for a by-product of another head, which `jlt` cannot name
     path: str = ""  # module:Class, under jlt_nb.measures.jlt
 
 
@@ -148,90 +160,79 @@ JLT_HEADS = {
 JLT_PROTOCOLS = tuple(name for name, head in JLT_HEADS.items() if head.fitted_by)
 
 
-class MethodEntry(NamedTuple):
-    """A built-in method's options and traits, which its subclasses have too."""
+# Each built-in method's title, and its `module:Class` under jlt_nb.methods.
+METHOD_CLASSES = {
+    "base": ("Base", "base:Method"),
+    "joint": ("Joint", "joint:Joint"),
+    "er": ("ER", "er:ER"),
+    "derpp": ("DER++", "derpp:Derpp"),
+    "clser": ("CLS-ER", "clser:Clser"),
+    "lamol_g": ("LAMOL_g", "lamol:LamolG"),
+    "lamol_t": ("LAMOL_t", "lamol:LamolT"),
+    "l2kd": ("L2KD", "l2kd:L2KD"),
+    "lamol_kd": ("LAMOL_KD", "lamol_kd:LamolKD"),
+    "pcll": ("PCLL", "pcll:PCLL"),
+    "seq_star": ("SEQ*", "seq_star:SeqStar"),
+    "klda": ("KLDA", "klda:KLDA"),
+    "klda_e": ("KLDA-E", "klda:KLDAEnsemble"),
+    "ewc": ("EWC", "ewc:EWC"),
+    "lwf": ("LwF", "lwf:LwF"),
+    "olora": ("O-LoRA", "olora:OLora"),
+    "routed_lora": ("Routed LoRA", "routed_lora:RoutedLora"),
+    "ncm": ("NCM", "ncm:NCM"),
+    "ranpac": ("RanPAC", "ranpac:RanPAC"),
+    "fecam": ("FeCAM", "fecam:FeCAM"),
+    "anchored_replay": ("Anchored replay", "anchored_replay:AnchoredReplay"),
+    "checkpoints": ("Checkpoints", "checkpoints:Checkpoints"),
+}
+METHODS_PACKAGE = "jlt_nb.methods"
+# What those classes declare, and a hash of each one's source. `make index` writes it.
+INDEX_FILE = Path(__file__).with_name("methods.json")
+_INDEX = json.loads(INDEX_FILE.read_bytes())
 
+
+@dataclass(frozen=True)
+class MethodEntry:
+    """A built-in method, as the index has it."""
+
+    name: str
     title: str
-    path: str  # module:Class, under jlt_nb.methods
-    options: type[method_options.Options] = method_options.Options
-    generative: bool = False  # needs a decoder, and no task id
-    frozen: bool = False  # its backbone does not change from task to task
-    has_head: bool = True  # JLT needs one
-    replays: bool = False  # half of each batch comes from its buffer
-    trains_once: bool = False  # when the last task arrives, and is not measured until then
-    adapts: bool = False  # it trains adapters of its own, and no pretrained weight
-    shares_labels: bool = True  # it works in DIL
-    settings: dict[str, Any] = {}  # its defaults, where they are not the paper's protocol
+    traits: Traits
+    option_schemas: dict[str, Any]
 
-    def unused(self, writes_labels: bool) -> list[str]:
-        """The training settings that change nothing in its runs."""
-        if self.frozen and not self.has_head:
-            return ["epochs", "batch_size", "lr", "head_lr"]
-        return (
-            ["head_lr"]
-            if (not self.has_head and not self.adapts)
-            or (writes_labels and self.has_head and not self.frozen)
-            else []
-        )
+    @cached_property
+    def options(self) -> type[CheckedValues]:
+        return options_from_schema(self.option_schemas)
+
+    @cached_property
+    def declaration(self) -> Declaration:
+        return Declaration(self.name, self.traits, defaults_of(self.options))
 
 
 METHODS = {
-    "base": MethodEntry("Base", "base:Method"),
-    "joint": MethodEntry("Joint", "joint:Joint", trains_once=True),
-    "er": MethodEntry("ER", "er:ER", method_options.BufferOptions, replays=True),
-    "derpp": MethodEntry("DER++", "derpp:Derpp", method_options.DerppOptions, replays=True),
-    "clser": MethodEntry("CLS-ER", "clser:Clser", method_options.ClserOptions, replays=True),
-    "lamol_g": MethodEntry("LAMOL_g", "lamol:LamolG", method_options.LamolOptions, generative=True),
-    "lamol_t": MethodEntry("LAMOL_t", "lamol:LamolT", method_options.LamolOptions, generative=True),
-    "l2kd": MethodEntry("L2KD", "l2kd:L2KD", method_options.DistillingOptions, generative=True),
-    "lamol_kd": MethodEntry(
-        "LAMOL_KD", "lamol_kd:LamolKD", method_options.DistillingOptions, generative=True
-    ),
-    "pcll": MethodEntry("PCLL", "pcll:PCLL", method_options.PcllOptions, generative=True),
-    "seq_star": MethodEntry(
-        "SEQ*", "seq_star:SeqStar", method_options.SeqStarOptions, frozen=True, shares_labels=False
-    ),
-    "klda": MethodEntry(
-        "KLDA", "klda:KLDA", method_options.KldaOptions, frozen=True, has_head=False
-    ),
-    "klda_e": MethodEntry(
-        "KLDA-E", "klda:KLDA", method_options.KldaEnsembleOptions, frozen=True, has_head=False
-    ),
-    "ewc": MethodEntry("EWC", "ewc:EWC", method_options.EwcOptions),
-    "lwf": MethodEntry("LwF", "lwf:LwF", method_options.LwfOptions),
-    "olora": MethodEntry(
-        "O-LoRA",
-        "olora:OLora",
-        method_options.OloraOptions,
-        adapts=True,
-        settings={"epochs": 1, "batch_size": 8, "lr": 1e-3},
-    ),
-    "routed_lora": MethodEntry(
-        "Routed LoRA",
-        "routed_lora:RoutedLora",
-        method_options.RoutedLoraOptions,
-        has_head=False,
-        adapts=True,
-        shares_labels=False,
-        settings={"batch_size": 8, "lr": 1e-3},
-    ),
-    "ncm": MethodEntry("NCM", "ncm:NCM", frozen=True, has_head=False),
-    "ranpac": MethodEntry(
-        "RanPAC", "ranpac:RanPAC", method_options.RanpacOptions, frozen=True, has_head=False
-    ),
-    "fecam": MethodEntry(
-        "FeCAM",
-        "fecam:FeCAM",
-        method_options.FecamOptions,
-        frozen=True,
-        has_head=False,
-        shares_labels=False,
-    ),
-    "anchored_replay": MethodEntry(
-        "Anchored replay",
-        "anchored_replay:AnchoredReplay",
-        method_options.AnchoredReplayOptions,
-        has_head=False,
-        settings={"epochs": 1, "batch_size": 16, "lr": 5e-5},
-    ),
+    name: MethodEntry(name, METHOD_CLASSES[name][0], Traits(**entry["traits"]), entry["options"])
+    for name, entry in _INDEX["methods"].items()
 }
+
+
+def class_path(method: str) -> str:
+    """A built-in method's whole `module:Class`."""
+    return f"{METHODS_PACKAGE}.{METHOD_CLASSES[method][1]}"
+
+
+def method_syntax(module: str) -> list[ast.stmt]:
+    """The statements of a module of jlt_nb.methods, which is not imported."""
+    file = Path(__file__).parents[1] / "methods" / f"{module.rpartition('.')[2]}.py"
+    return ast.parse(file.read_bytes()).body
+
+
+@cache
+def is_edited(module: str) -> bool:
+    """Whether a module of jlt_nb.methods, or another that it imports, is not as it was shipped."""
+    if not module.startswith(f"{METHODS_PACKAGE}."):
+        return False
+    statements = method_syntax(module)
+    if syntax_hash(statements) != _INDEX["sources"].get(module):
+        return True
+    imports = [node.module or "" for node in statements if isinstance(node, ast.ImportFrom)]
+    return any(is_edited(imported) for imported in imports)

@@ -1,4 +1,4 @@
-"""Where a backbone's files are, and what to say when they cannot be had."""
+"""Where a model's files are, and what to say when they cannot be had."""
 
 import hashlib
 import json
@@ -12,16 +12,21 @@ from safetensors import SafetensorError
 from jlt_nb.config.catalogue import COMMITS, location
 from jlt_nb.config.hashing import file_hash
 from jlt_nb.config.retry import RATE_LIMIT, causes, retried, status_of
-from jlt_nb.errors import UserError
+from jlt_nb.errors import UserError, first_line
 
-ADAPTER = "adapter_config.json"
+ADAPTER_CONFIG = "adapter_config.json"
+ADAPTER_WEIGHTS = "adapter_model.safetensors"
+WEIGHTS = "model.safetensors"
+WEIGHTS_INDEX = "model.safetensors.index.json"
+# The files of a config, a tokenizer, a chat template and a sentence model's pooling.
+SMALL_FILES = r"[^/]+\.(json|txt|model|jinja|codes|spm|tiktoken)|\d+_\w+/config\.json"
 
 
-def fingerprint(backbone: str) -> str:
-    """What stands for the backbone in a run's identity: its Hub id, or a hash of its folder."""
-    folder = Path(location(backbone))
+def fingerprint(model: str) -> str:
+    """What stands for a model in a run's identity: its Hub id, or a hash of its folder."""
+    folder = Path(location(model))
     if not folder.is_dir():
-        return location(backbone)
+        return location(model)
     digest = hashlib.sha256()
     for file in sorted(folder.iterdir()):
         if file.suffix in (".json", ".safetensors", ".txt", ".model"):
@@ -29,95 +34,133 @@ def fingerprint(backbone: str) -> str:
     return digest.hexdigest()
 
 
-def commit(backbone: str, revision: str | None) -> str | None:
+def commit(model: str, revision: str | None) -> str | None:
     """The commit that a name and a revision mean. A folder has none.
 
     A branch or a tag means what it did when it was downloaded, so no network is needed after that.
     """
-    where = location(backbone)
-    if Path(where).is_dir():
+    hub_id = location(model)
+    if Path(hub_id).is_dir():
         return None
-    revision = revision or COMMITS.get(where, "main")
+    revision = revision or COMMITS.get(hub_id, "main")
     if re.fullmatch("[0-9a-f]{40}", revision):
         return revision
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    with reaching(backbone, revision):
-        config = try_to_load_from_cache(where, "config.json", revision=revision)
-        if not isinstance(config, str):
-            config = retried(lambda: hf_hub_download(where, "config.json", revision=revision))
-    return Path(config).parent.name
-
-
-def stored_file(where: str, name: str, commit: str | None) -> Path | None:
-    """One of a backbone's files, if it is in its folder or has been downloaded."""
-    from huggingface_hub import try_to_load_from_cache
-
-    found = commit and try_to_load_from_cache(where, name, revision=commit)
-    file = Path(found) if commit and isinstance(found, str) else Path(where, name)
-    return file if file.is_file() else None
-
-
-def source(backbone: str, commit: str | None) -> str:
-    """What to load: the model's folder if it has been downloaded, so that no request is made."""
-    where, names = location(backbone), {"model.safetensors"}
-    if index := stored_file(where, "model.safetensors.index.json", commit):
-        names = set(json.loads(index.read_bytes())["weight_map"].values())
-    tokenizer = stored_file(where, "tokenizer_config.json", commit)
-    whole = tokenizer and all(stored_file(where, name, commit) for name in names)
-    return str(tokenizer.parent) if commit and tokenizer and whole else where
-
-
-def download(backbone: str, commit: str | None) -> None:
-    """Fetch a Hub model's weights with their progress shown, unless they are here.
-
-    A file that it lacks is left for loading to explain.
-    """
-    if not commit or source(backbone, commit) != location(backbone):
-        return
-    from huggingface_hub import hf_hub_download
     from huggingface_hub.errors import RemoteEntryNotFoundError
 
-    def fetched(name: str) -> str | None:
-        with suppress(RemoteEntryNotFoundError):
-            return retried(lambda: hf_hub_download(location(backbone), name, revision=commit))
-        return None
+    def fetched(name: str) -> str:
+        return retried(lambda: hf_hub_download(hub_id, name, revision=revision))
 
-    with reaching(backbone, commit):
-        if not fetched("model.safetensors") and (index := fetched("model.safetensors.index.json")):
-            names = set(json.loads(Path(index).read_bytes())["weight_map"].values())
-            for name in sorted(name for name in names if name.endswith(".safetensors")):
-                fetched(name)
+    with reaching(model, revision):
+        for name in ("config.json", ADAPTER_CONFIG):
+            config = try_to_load_from_cache(hub_id, name, revision=revision)
+            if isinstance(config, str):
+                return Path(config).parent.name
+        try:
+            return Path(fetched("config.json")).parent.name
+        except RemoteEntryNotFoundError:
+            return Path(fetched(ADAPTER_CONFIG)).parent.name
+
+
+def stored_file(model: str, name: str, commit: str | None) -> Path | None:
+    """One of a model's files, if it is in the model's folder or has been downloaded."""
+    folder = Path(model)
+    if commit:
+        folder = _snapshot(model, commit)
+    if (folder / name).is_file():
+        return folder / name
+    return None
+
+
+def folder_of(model: str, commit: str | None) -> Path:
+    """The folder to load a model from. One on the Hub is first downloaded whole."""
+    hub_id = location(model)
+    if commit is None:
+        return Path(hub_id)
+    snapshot = _snapshot(hub_id, commit)
+    # The list is written last, so a download that broke off is taken up again.
+    file_list = snapshot.parents[1] / f"jlt_nb_{commit}.json"
+    with suppress(OSError, ValueError):
+        if all((snapshot / name).exists() for name in json.loads(file_list.read_bytes())):
+            return snapshot
+    with reaching(model, commit):
+        names = _download(hub_id, commit)
+    if names:
+        with suppress(OSError):  # a shared cache may be read-only
+            file_list.write_text(json.dumps(names), encoding="utf-8")
+    return snapshot
+
+
+def _snapshot(hub_id: str, commit: str) -> Path:
+    """The folder that the Hub's cache has for a commit."""
+    from huggingface_hub import constants
+
+    repository = f"models--{hub_id.replace('/', '--')}"
+    return Path(constants.HF_HUB_CACHE, repository, "snapshots", commit)
+
+
+def _download(hub_id: str, commit: str) -> list[str]:
+    """Fetch every file that loading needs, and return their names.
+
+    If the Hub cannot be asked, a model that another program has cached is used as it is.
+    """
+    from huggingface_hub import hf_hub_download, list_repo_files
+
+    def fetched(name: str) -> str:
+        return retried(lambda: hf_hub_download(hub_id, name, revision=commit))
+
+    snapshot = _snapshot(hub_id, commit)
+    if any(snapshot.glob("*.safetensors")) and any(snapshot.glob("tokenizer*")):
+        try:
+            available = list_repo_files(hub_id, revision=commit)
+        except Exception:  # the Hub's failures share no narrower class
+            return []
+    else:
+        available = retried(lambda: list_repo_files(hub_id, revision=commit))
+    names = [name for name in available if re.fullmatch(SMALL_FILES, name)]
+    names += [name for name in available if name in (WEIGHTS, ADAPTER_WEIGHTS)]
+    if WEIGHTS not in available and WEIGHTS_INDEX in available:
+        shards = json.loads(Path(fetched(WEIGHTS_INDEX)).read_bytes())["weight_map"].values()
+        names += sorted({name for name in shards if name.endswith(".safetensors")})
+    for name in names:  # the weights come last, so a cache that has them has the rest
+        fetched(name)
+    return names
 
 
 @contextmanager
-def reaching(backbone: str, revision: str | None = None) -> Iterator[None]:
-    """Turn a failure to load the backbone into a short message."""
+def reaching(model: str, revision: str | None = None) -> Iterator[None]:
+    """Turn a failure to fetch or load a model into a short message."""
     try:
         yield
     except UserError:
         raise
     except Exception as error:
-        known = OSError | ValueError | TypeError | ImportError | SafetensorError
-        if not (isinstance(error, known) or type(error).__module__.startswith("http")):
+        expected = OSError | ValueError | TypeError | ImportError | SafetensorError
+        if not (isinstance(error, expected) or type(error).__module__.startswith("http")):
             raise
-        where, reason = location(backbone), str(error).strip().partition("\n")[0][:200]
-        if "trust_remote_code" in str(error) or "custom code" in reason:
-            advice = "It needs code from its repository, which jlt_nb never runs."
-        elif status_of(error) == RATE_LIMIT:
-            advice = "The Hub's rate limit is reached. Wait a few minutes, or `hf auth login`."
-        elif isinstance(error, ImportError):
+        name = location(model)
+        reason = first_line(error)
+        if isinstance(error, ImportError):
             *_, root = causes(error)
-            reason = f"{type(root).__name__}: {str(root).strip().splitlines()[0][:200]}"
-            advice = "A package that it needs is missing, or does not suit the installed torch."
-        elif Path(where).is_dir() or "safetensors" in reason:
-            advice = "It needs config.json, a tokenizer, and whole weights as safetensors."
-        elif "gated" in str(error).lower():
-            advice = f"Accept its licence at https://huggingface.co/{where}, then `hf auth login`."
-        else:
-            advice = (
-                "Check the name and the network. For a gated or private model, run `hf auth login`."
-                " Offline, set HF_HUB_OFFLINE=1 for a cached model, or give the path of its folder."
-            )
-        at = f" at revision {revision}" if revision else ""
-        raise UserError(f"Cannot load the model {where}{at}. {advice} ({reason})") from None
+            reason = f"{type(root).__name__}: {first_line(root)}"
+        advice = _advice(name, error)
+        if revision:
+            name += f" at revision {revision}"
+        raise UserError(f"Cannot load the model {name}. {advice} ({reason})") from None
+
+
+def _advice(name: str, error: Exception) -> str:
+    if "trust_remote_code" in str(error) or "custom code" in first_line(error):
+        return "It needs code from its repository, which jlt_nb never runs."
+    if status_of(error) == RATE_LIMIT:
+        return "The Hub's rate limit is reached. Wait a few minutes, or `hf auth login`."
+    if isinstance(error, ImportError):
+        return "A package that it needs is missing, or does not suit the installed torch."
+    if Path(name).is_dir() or "safetensors" in first_line(error):
+        return "It needs config.json, a tokenizer, and whole weights as safetensors."
+    if "gated" in str(error).lower():
+        return f"Accept its licence at https://huggingface.co/{name}, then `hf auth login`."
+    return (
+        "Check the name and the network. For a gated or private model, run `hf auth login`. "
+        "Offline, set HF_HUB_OFFLINE=1 for a cached model, or give the path of its folder."
+    )

@@ -19,8 +19,24 @@ def causes(error: BaseException | None) -> Iterator[BaseException]:
 
 def status_of(error: BaseException) -> int | None:
     """The HTTP status behind an error, if a server answered."""
-    found = (getattr(getattr(own, "response", None), "status_code", None) for own in causes(error))
-    return next(filter(None, found), None)
+    for cause in causes(error):
+        status = getattr(getattr(cause, "response", None), "status_code", None)
+        if status:
+            return status
+    return None
+
+
+def is_unreachable(error: BaseException) -> bool:
+    """Whether no server answered."""
+    kinds = " ".join(type(cause).__name__ for cause in causes(error))
+    return any(word in kinds for word in ("Connect", "Timeout", "Protocol"))
+
+
+def _may_pass(error: BaseException) -> bool:
+    status = status_of(error)
+    if status is None:
+        return is_unreachable(error)
+    return status == RATE_LIMIT or status >= 500
 
 
 def retried(download: Callable[[], T]) -> T:
@@ -29,9 +45,7 @@ def retried(download: Callable[[], T]) -> T:
         try:
             return download()
         except Exception as error:
-            status, kinds = status_of(error), " ".join(type(e).__name__ for e in causes(error))
-            broke = any(word in kinds for word in ("Connect", "Timeout", "Protocol"))
-            if not (status == RATE_LIMIT or status >= 500 if status else broke):
+            if not _may_pass(error):
                 raise
         time.sleep(pause)
     return download()

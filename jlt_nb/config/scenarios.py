@@ -11,7 +11,9 @@ class Scenario(NamedTuple):
     @property
     def stored_for(self) -> str:
         """What a buffer keeps its rows for, in words."""
-        return "a class and task" if self.shares_labels else "a class"
+        if self.shares_labels:
+            return "a class and task"
+        return "a class"
 
 
 SCENARIOS = {

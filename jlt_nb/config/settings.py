@@ -1,4 +1,4 @@
-"""What a run is: its validated settings, each marked with its role, and the measures they ask."""
+"""A run's validated settings, each marked with its role, and the measures that they ask for."""
 
 import os
 import re
@@ -8,22 +8,31 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import BeforeValidator, Field, field_serializer, field_validator, model_validator
 
 from jlt_nb.config import catalogue, unstated
-from jlt_nb.config.catalogue import BACKBONES, BENCHMARKS, CLUSTERINGS, METHODS
-from jlt_nb.config.measures import at_layers, named
-from jlt_nb.config.method_options import Count, Options, not_boolean
+from jlt_nb.config.catalogue import BACKBONES, BENCHMARKS, METHOD_CLASSES, METHODS
+from jlt_nb.config.combinations import check_combination
+from jlt_nb.config.declarations import (
+    RECIPE_SETTINGS,
+    CheckedValues,
+    Count,
+    Declaration,
+    Traits,
+    not_boolean,
+)
+from jlt_nb.config.measures import USERS_NAME, named_heads, named_measures
 from jlt_nb.config.scenarios import SCENARIOS
-from jlt_nb.config.watched_options import WatchedOptions
-from jlt_nb.config.yaml_values import as_json, parse_yaml
+from jlt_nb.config.yaml_values import as_json, as_list, parse_yaml
 from jlt_nb.errors import UserError, unknown, validated
+from jlt_nb.scores import CLASSIFIER, CLUSTERINGS, FULL_MATRIX, MeasureKey, variant_of
 
 T = TypeVar("T")
 Rate = Annotated[float, Field(gt=0), BeforeValidator(not_boolean)]
+Amount = Annotated[float, Field(ge=0), BeforeValidator(not_boolean)]
+Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(not_boolean)]
 Seed = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(not_boolean)]
 
 IN_MEMORY = "memory:table"  # the stored `dataset` of a DataFrame or `datasets` object
 GMM_DIMS = 32
 CLUSTER_CAP = 12_000
-_METHODS_OWN = {key for entry in METHODS.values() for key in entry.settings}
 
 # A setting with none of these three roles decides how the model is trained.
 Data = Annotated[T, "data"]  # decides the stream
@@ -32,15 +41,18 @@ Machine = Annotated[T, "machine"]  # changes only where the work is done, and wh
 Listed = Annotated[T, "listed"]  # a list is its value, never an axis of a grid
 
 
-def _label(value: Any) -> Any:
-    return str(value) if type(value) is int else value
+def _as_text(value: Any) -> Any:
+    """A whole number may name a class, a task or a column, and a path may name a folder."""
+    if type(value) is int or isinstance(value, os.PathLike):
+        return str(value)
+    return value
 
 
-Name = Annotated[str, BeforeValidator(_label)]  # a number may name a class, a task or a column
+Name = Annotated[str, BeforeValidator(_as_text)]
 Names = tuple[Name, ...]
 
 
-class Lora(Options):
+class Lora(CheckedValues):
     """The adapters that are trained in place of the backbone's weights."""
 
     r: Count = 8
@@ -49,22 +61,14 @@ class Lora(Options):
     targets: tuple[str, ...] | None = None
 
 
-def former_options(parent: str) -> dict[str, Any]:
-    """A built-in method's options whose default has changed, as a subclass's run had them."""
-    return unstated.without(unstated.inherited(parent), METHODS[parent].options().model_dump())
-
-
-def _unset(value: Any) -> bool:
-    return value is None or (isinstance(value, str) and value == "auto")
-
-
-class Settings(Options):
+class Settings(CheckedValues):
     """One run. docs/settings.md describes every field."""
 
     backbone: str = "minilm"
     revision: str | None = None
     method: str = "base"
     method_options: dict[str, Any] = {}
+    checkpoints: Listed[Names | None] = None
     dataset: Data[str] = "demo"
     scenario: Literal["cil", "til", "dil"] = "cil"
     seed: Seed = 0
@@ -73,10 +77,17 @@ class Settings(Options):
     batch_size: Count = 4
     lr: Rate = 1e-5
     head_lr: Rate = 1e-3
+    weight_decay: Amount | None = None
+    schedule: Literal["constant", "linear", "cosine"] = "constant"
+    warmup: Share = 0.0
+    max_grad_norm: Amount | None = None
+    accumulation: Count = 1
     max_length: Count | None
+    prompt: str | None = None
+    chat: bool = False
     classifier: Literal["lm", "linear", "cosine"] = "lm"
     jlt_in_training: bool = False
-    dtype: Literal["float32", "bfloat16"] = "float32"
+    dtype: Literal["float32", "tf32", "bfloat16"] = "float32"
     lora: Lora | None = None
 
     tasks: Data[Count | None] = None
@@ -113,37 +124,38 @@ class Settings(Options):
     keep_model: Machine[bool] = False
     report_to: Machine[Literal["tensorboard", "wandb"] | None] = None
 
-    _extends: str = "base"  # the built-in method that a user's class derives from, once known
-    _left_open: frozenset[str] = frozenset()  # what a user's class may take from that method
+    _declaration: Declaration | None = None  # of a user's method, once its class is known
+    _left_open: frozenset[str] = frozenset()  # the settings for which that class may have defaults
 
     @classmethod
     def of(cls, **values: Any) -> "Settings":
         """Validate a user's values. Raises `UserError`, naming the setting at fault."""
         settings = validated(cls, values, "setting")
         if settings.method not in METHODS:
-            settings._left_open = frozenset(k for k in _METHODS_OWN if _unset(values.get(k)))
+            left_open = [key for key in RECIPE_SETTINGS if _is_unset(values.get(key))]
+            settings._left_open = frozenset(left_open)
         return settings
 
     @model_validator(mode="before")
     @classmethod
     def _fill_defaults(cls, given: dict[str, Any]) -> dict[str, Any]:
-        values = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in given.items()}
-        if isinstance(text := values.get("method_options"), str):  # as `papermill -p` passes it
-            values["method_options"] = parse_yaml(text, "method_options")
+        values = {key: _parsed(key, value) for key, value in given.items()}
+        values["method"] = _method_name(values)
+        entry = METHODS.get(str(values["method"]))
         benchmark = BENCHMARKS.get(str(values.get("dataset", "demo")), catalogue.Benchmark())
-        entry = METHODS.get(str(values.get("method", "base")))
-        for key, default in (benchmark._asdict() | (entry.settings if entry else {})).items():
-            if _unset(values.get(key)):
-                values[key] = default
-        for key in ("batch_size", "lr", "head_lr", "method_options", "device", "dtype"):
-            if _unset(values.get(key)):
+        defaults = benchmark._asdict()
+        if entry:
+            defaults |= entry.traits.settings
+        for key in (*RECIPE_SETTINGS, "max_length", "method_options", "device", "dtype"):
+            if _is_unset(values.get(key)):
                 values.pop(key, None)
+        values = defaults | values
         options = values.get("method_options", {})
         if entry and isinstance(options, dict):
             checked = validated(entry.options, options, f"{entry.title} option")
             values["method_options"] = checked.model_dump(mode="json")
-        if entry and not entry.has_head:
-            values["jlt"] = ()
+        if entry and not entry.traits.has_head:
+            values["jlt"] = _users_heads(named_heads(values.get("jlt", ())))
         return values
 
     @field_serializer("method_options", when_used="json")
@@ -161,7 +173,7 @@ class Settings(Options):
     @field_validator("method")
     @classmethod
     def _known_method(cls, name: str) -> str:
-        if name in METHODS or re.fullmatch(r"[\w.]+:\w+", name):
+        if name in METHODS or re.fullmatch(USERS_NAME, name):
             return name
         raise UserError(f"{unknown('method', name, METHODS)} Name your own as module:Class.")
 
@@ -183,37 +195,33 @@ class Settings(Options):
     @field_validator("measures", mode="before")
     @classmethod
     def _measure_names(cls, given: Any) -> tuple[str, ...]:
-        return tuple(named(given))
+        return tuple(named_measures(given))
+
+    @field_validator("jlt", mode="before")
+    @classmethod
+    def _head_names(cls, given: Any) -> tuple[str, ...]:
+        return tuple(named_heads(given))
 
     @field_validator("layers", mode="before")
     @classmethod
     def _list_of_layers(cls, value: Any) -> Any:
-        if isinstance(value, str | int) and value != "all":
-            return re.findall(r"[^\s,\[\]]+", str(value))
-        return () if value is None else value
+        if value is None:
+            return ()
+        if type(value) is int:
+            return (value,)
+        return value
 
-    @field_validator("clustering", "jlt", "sources", mode="before")
+    @field_validator("clustering")
     @classmethod
-    def _list_of_names(cls, value: Any) -> Any:
-        """`papermill -p` can pass only text, so `kmeans,gmm` and `[]` are lists too."""
-        return re.findall(r"[^\s,\[\]'\"]+", value) if isinstance(value, str) else value
-
-    @field_validator("clustering", "jlt")
-    @classmethod
-    def _known_measures(cls, names: tuple[str, ...], info: Any) -> tuple[str, ...]:
-        known = CLUSTERINGS if info.field_name == "clustering" else catalogue.JLT_PROTOCOLS
+    def _known_clusterings(cls, names: tuple[str, ...]) -> tuple[str, ...]:
         for name in names:
-            if name not in known:
-                raise unknown(info.field_name, name, known)
+            if name not in CLUSTERINGS:
+                raise unknown("clustering", name, CLUSTERINGS)
         return tuple(dict.fromkeys(names))
 
     @model_validator(mode="after")
     def _sensible_combination(self) -> Self:
-        if self.revision and Path(catalogue.location(self.backbone)).is_dir():
-            raise UserError(f"revision applies to a model on the Hub; {self.backbone} is a folder.")
-        if self.layers and not (self.probe or self.clustering):
-            raise UserError("layers repeats the probe and the clusterings, and both are off.")
-        self._check_method()
+        check_combination(self)
         return self
 
     @property
@@ -225,71 +233,55 @@ class Settings(Options):
         return SCENARIOS[self.scenario].shares_labels
 
     @property
-    def extends(self) -> str:
-        """The built-in method whose options and traits this run has."""
-        return self.method if self.method in METHODS else self._extends
+    def pair_columns(self) -> tuple[str, ...]:
+        """The two columns of a pair of texts. It is empty for single texts."""
+        if isinstance(self.text_column, tuple):
+            return self.text_column
+        return ()
 
     @property
-    def traits(self) -> catalogue.MethodEntry:
-        return METHODS[self.extends]
+    def declaration(self) -> Declaration:
+        """What the method declares. Until a user's class is known, that is what Base does."""
+        return self._declaration or METHODS.get(self.method, METHODS["base"]).declaration
 
-    def extending(self, built_in: str) -> Self:
-        """These settings, for a user's class that has a built-in method's defaults and checks.
+    @property
+    def extends(self) -> str:
+        """The built-in method that this run's method is, or derives from."""
+        return self.declaration.extends
 
-        A study file cannot say which, since finding out imports torch.
+    @property
+    def traits(self) -> Traits:
+        return self.declaration.traits
+
+    @property
+    def title(self) -> str:
+        """The method's name in a message."""
+        if self.method in METHODS:
+            return METHODS[self.method].title
+        return variant_of(self.method)
+
+    def completed_by(self, declaration: Declaration) -> Self:
+        """These settings, with the defaults that a user's class declares.
+
+        A study file alone cannot give them, since reading the class imports torch.
         """
         if self.method in METHODS:
             return self
-        parent = METHODS[built_in]
-        changes = {k: value for k, value in parent.settings.items() if k in self._left_open}
-        to_state = parent.options().model_dump(include=set(former_options(built_in)))
-        changes["method_options"] = to_state | self.method_options
-        settings = self.model_copy(update=changes | ({} if parent.has_head else {"jlt": ()}))
-        settings._extends = built_in
-        settings._check_method()
-        settings.options()
+        traits = declaration.traits
+        changes = {key: value for key, value in traits.settings.items() if key in self._left_open}
+        # An option whose default has changed is stated, so that older runs do not match.
+        restated = {key: declaration.defaults[key] for key in former_options(declaration.extends)}
+        changes["method_options"] = restated | self.method_options
+        settings = self.without_unfit_heads(traits).model_copy(update=changes)
+        settings._declaration = declaration
+        check_combination(settings)
         return settings
 
-    def _check_method(self) -> None:
-        self.check_kind(catalogue.known_kind(self.backbone))
-        entry = self.traits
-        if entry.generative and self.scenario == "til":
-            raise UserError(
-                f"{entry.title} needs scenario cil or dil: a generated label may belong to no task."
-            )
-        if self.shares_labels and not entry.shares_labels:
-            raise UserError(
-                f"{entry.title} needs each class to belong to one task, and in DIL the tasks "
-                "share them."
-            )
-        if entry.adapts and (self.lora or self.jlt_in_training):
-            raise UserError(
-                f"{entry.title} trains adapters of its own, so it takes neither lora nor "
-                "jlt_in_training."
-            )
-        if not entry.has_head and self.jlt_in_training and not entry.frozen:
-            raise UserError(f"jlt_in_training needs a head that trains, unlike {entry.title}.")
-        if entry.frozen and self.jlt_in_training:
-            raise UserError(f"jlt_in_training needs a backbone that trains, unlike {entry.title}.")
-        if entry.frozen and not entry.has_head and self.lora:
-            raise UserError(f"lora needs a method that trains the backbone, unlike {entry.title}.")
-        if self.classifier != "lm" and (entry.generative or entry.frozen or not entry.has_head):
-            raise UserError(f"{entry.title} has a head of its own, so it takes no `classifier`.")
-        if entry.replays and self.batch_size < 2:
-            raise UserError(f"{self.method} needs batch_size 2 or more: half a batch is replayed.")
-
-    def check_kind(self, kind: str | None) -> None:
-        """Refuse a method that cannot work on this kind of backbone."""
-        if self.traits.generative and kind == "encoder":
-            raise UserError(
-                f"{self.traits.title} generates text, so it needs a decoder; "
-                f"{self.backbone} is an encoder."
-            )
-        if self.classifier != "lm" and kind == "encoder":
-            raise UserError(
-                f"`classifier` replaces a decoder's LM head; {self.backbone} is an encoder, which "
-                "has linear heads anyway."
-            )
+    def without_unfit_heads(self, traits: Traits) -> Self:
+        """The built-in JLT heads need a method whose head is trained by gradients."""
+        if traits.has_head:
+            return self
+        return self.model_copy(update={"jlt": _users_heads(self.jlt)})
 
     def stored(self) -> dict[str, Any]:
         """Plain values, with every default filled in."""
@@ -300,66 +292,117 @@ class Settings(Options):
         others = self.marked("measure", "machine")
         return {key: value for key, value in self.stored().items() if key not in others}
 
-    def counted(self) -> dict[str, Any]:
-        """The training settings as a run's identity has them. No default has a part in it."""
+    def identifying(self) -> dict[str, Any]:
+        """The training settings as a run's identity has them. Changing a default changes none."""
         values = unstated.without(self.training(), unstated.SETTINGS)
-        values["method_options"] = as_json(self.counted_options())
+        values["method_options"] = as_json(self.identifying_options())
         if self.lora:
             values["lora"] = unstated.without(values["lora"], unstated.LORA)
         return values
 
-    def counted_options(self) -> dict[str, Any]:
-        usual = unstated.OPTIONS.get(self.method, {})
-        implied = usual if self.method in METHODS else former_options(self.extends)
-        return unstated.without(self.method_options, implied)
-
-    def options(self) -> dict[str, Any]:
-        """`method_options`, with every default of the built-in method."""
-        entry, given = self.traits, self.method_options
-        known = {key: value for key, value in given.items() if key in entry.options.model_fields}
-        values = validated(entry.options, known, f"{entry.title} option").model_dump()
-        if self.method in METHODS:
-            return values
-        return WatchedOptions(
-            given | {key: values[key] for key in known}, entry.options().model_dump()
-        )
+    def identifying_options(self) -> dict[str, Any]:
+        return unstated.without(self.method_options, implied_options(self.method, self.extends))
 
     def cluster_variant(self, algorithm: str) -> str:
-        """An algorithm's name in scores.csv. A form other than the default has its own."""
-        if algorithm == "gmm" and self.gmm_dims != GMM_DIMS:
-            algorithm += f"_{self.gmm_dims}d" if self.gmm_dims else "_published"
-        if self.cluster_cap != CLUSTER_CAP:
-            algorithm += f"_cap{self.cluster_cap}" if self.cluster_cap else "_uncapped"
-        return algorithm
+        """A clustering's name in scores.csv. Each form other than the default has its own."""
+        variant = algorithm
+        if algorithm == "gmm" and self.gmm_dims is None:
+            variant += "_published"
+        elif algorithm == "gmm" and self.gmm_dims != GMM_DIMS:
+            variant += f"_{self.gmm_dims}d"
+        if self.cluster_cap is None:
+            variant += "_uncapped"
+        elif self.cluster_cap != CLUSTER_CAP:
+            variant += f"_cap{self.cluster_cap}"
+        return variant
 
-    def jlt_variant(self, protocol: str) -> str:
-        """A JLT protocol's name in scores.csv."""
-        return "anchored_0" if protocol == "anchored" and not self.anchors else protocol
+    def jlt_variant(self, head: str) -> str:
+        """A JLT head's name in scores.csv."""
+        if head == "anchored" and not self.anchors:
+            return "anchored_0"
+        return variant_of(head)
 
-    def layered(self) -> set[str]:
+    def probe_key(self) -> MeasureKey:
+        if self.probe == "published":
+            return MeasureKey.of("probe", "published")
+        return MeasureKey.of("probe")
+
+    def probe_and_clusterings(self) -> set[MeasureKey]:
         """The measures that `layers` repeats."""
-        probe = ["probe/published" if self.probe == "published" else "probe/"] * bool(self.probe)
-        return {*probe, *(f"backbone/{self.cluster_variant(name)}" for name in self.clustering)}
+        keys = {MeasureKey.of("backbone", self.cluster_variant(name)) for name in self.clustering}
+        if self.probe:
+            keys.add(self.probe_key())
+        return keys
 
-    def asked(self) -> set[str]:
-        """What a finished run must hold, as `level/variant`."""
-        wanted = {"classifier/", *self.layered()}
-        layers = [self.layers] if self.layers == "all" else self.layers
-        wanted |= {at_layers(name, own) for name in self.layered() for own in layers}
-        wanted |= {f"backbone/{name.rpartition(':')[2]}" for name in self.measures}
-        wanted |= {f"jlt/{self.jlt_variant(name)}" for name in self.jlt}
+    def asked(self) -> set[MeasureKey]:
+        """The measures that a finished run must have."""
+        keys = {CLASSIFIER, *self.probe_and_clusterings()}
+        layers = ["all"] if self.layers == "all" else self.layers
+        keys |= {key.at_layer(layer) for key in self.probe_and_clusterings() for layer in layers}
+        keys |= {MeasureKey.of("backbone", variant_of(name)) for name in self.measures}
+        keys |= {MeasureKey.of("jlt", self.jlt_variant(name)) for name in self.jlt}
         if self.jlt_full_matrix and "per_task" in self.jlt:
-            wanted.add("jlt/per_task/full_matrix")
-        return wanted
+            keys.add(FULL_MATRIX)
+        return keys
 
-    def kind(self) -> str:
-        """Equal for runs that differ only in their seed or shuffled class order, and so
-        in no cost."""
-        order = "shuffled" if isinstance(self.class_order, int) else self.class_order
-        return repr(self.stored() | {"seed": None, "class_order": order})
+    def cost_group(self) -> str:
+        """Equal for runs that cost the same: those that differ only in seed or shuffled order."""
+        values = self.stored() | {"seed": None}
+        if isinstance(self.class_order, int):
+            values["class_order"] = "shuffled"
+        return repr(values)
 
     def name(self) -> str:
         """A readable name, safe as a file name."""
         parts = (Path(self.backbone).name, self.method, Path(self.dataset).stem, self.scenario)
         safe = [re.sub(r"[^A-Za-z0-9_.-]+", "-", part).strip("-.")[:32] or "x" for part in parts]
         return "_".join([*safe, f"seed{self.seed}"])
+
+
+def former_options(parent: str) -> dict[str, Any]:
+    """The former default of each of a built-in method's options whose default has changed."""
+    return unstated.without(unstated.inherited(parent), METHODS[parent].declaration.defaults)
+
+
+def implied_options(method: str, parent: str) -> dict[str, Any]:
+    """The values of the options that a stored run of this method leaves unstated."""
+    if method in METHODS:
+        return unstated.OPTIONS.get(method, {})
+    return former_options(parent)
+
+
+def _is_unset(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and value == "auto")
+
+
+def _users_heads(names: Any) -> tuple[str, ...]:
+    return tuple(name for name in names if ":" in name)
+
+
+def _method_name(values: dict[str, Any]) -> Any:
+    """A built-in method whose source has been edited is a user's, and goes by `module:Class`."""
+    method = values.get("method", "base")
+    if values.get("checkpoints") and method == "base":
+        method = "checkpoints"
+    if isinstance(method, str) and method in METHOD_CLASSES:
+        path = catalogue.class_path(method)
+        if method not in METHODS or catalogue.is_edited(path.partition(":")[0]):
+            return path
+    return method
+
+
+def _parsed(key: str, value: Any) -> Any:
+    """A path as text, and a list or a mapping that came as text, as from `papermill -p`."""
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    if not isinstance(value, str):
+        return value
+    if key in ("method_options", "lora"):
+        return parse_yaml(value, key)
+    if key == "text_column" and not value.startswith("["):  # a column's name may have a comma
+        return value
+    if (key == "layers" and value == "all") or (key == "class_order" and value.isdigit()):
+        return value
+    if key in Settings.marked("listed"):
+        return as_list(value)
+    return value

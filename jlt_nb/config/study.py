@@ -47,7 +47,8 @@ class Style(BaseModel):
         """Refuse a name that would style nothing, and a colour that cannot be drawn."""
         methods = dict.fromkeys([*(run.method for run in runs), *METHODS])
         others = dict.fromkeys(name for run in runs for name in (run.backbone, run.dataset))
-        for key, known in (("order", methods), ("colours", methods), ("labels", methods | others)):
+        known_names = {"order": methods, "colours": methods, "labels": methods | others}
+        for key, known in known_names.items():
             for name in getattr(self, key):
                 if name not in known:
                     raise unknown(f"name in the style's {key}", name, known)
@@ -83,15 +84,16 @@ class StudyPlan:
 
     def only(self, wanted: dict[str, Any]) -> Self:
         """The runs that have these values, or one of a list of them. Each must select some."""
-        kept = list(zip(self.runs, self.titles or [None] * len(self.runs), strict=True))
+        titles = self.titles or [None] * len(self.runs)
+        kept = list(zip(self.runs, titles, strict=True))
         for key, given in wanted.items():
             if key not in (*Settings.model_fields, "name") and not key.startswith(OPTION):
                 raise unknown("setting", key, Settings.model_fields)
-            found = [_value(run, title, key) for run, title in kept]
-            matches = [own == given or own in _listed(given) for own in found]
+            values = [_value(run, title, key) for run, title in kept]
+            matches = [value == given or value in _listed(given) for value in values]
             if not any(matches):
-                there = ", ".join(dict.fromkeys(map(str, found)))
-                raise UserError(f"--only {key}={given} selects no run. Those left have: {there}.")
+                choices = ", ".join(dict.fromkeys(map(str, values)))
+                raise UserError(f"--only {key}={given} selects no run. Those left have: {choices}.")
             kept = list(itertools.compress(kept, matches))
         runs, titles = zip(*kept, strict=True)
         return replace(self, runs=runs, titles=titles)
@@ -102,8 +104,11 @@ class StudyPlan:
 
 
 def read_study(path: str | Path, overrides: dict[str, Any]) -> StudyPlan:
-    """Read and validate a study file. An override replaces a setting, `results` or `figures`.
-    `add` is a further block of the grid, or the name of its method."""
+    """Read and validate a study file.
+
+    An override replaces a setting, `results` or `figures`. The override `add` is a further block of
+    the grid, or just the name of its method.
+    """
     path = Path(path)
     try:
         with path.open("rb") as stream:
@@ -115,20 +120,10 @@ def read_study(path: str | Path, overrides: dict[str, Any]) -> StudyPlan:
     folders = {key: str(overrides.pop(key)) for key in ("results", "figures") if key in overrides}
     try:
         file = validated(_StudyFile, content | folders, "key")
-        blocks = [file.grid or {}] if not isinstance(file.grid, list) else file.grid
-        if (added := overrides.pop("add", None)) is not None:
-            blocks = [*blocks, added if isinstance(added, dict) else {"method": added}]
-        common = file.settings or {}
-        grids = [_axes(_over(_over(common, block), overrides)) for block in blocks]
-        names = [_name(axes.pop("name", [None])) for axes in grids]
-        if (count := sum(math.prod(map(len, axes.values())) for axes in grids)) > MOST_RUNS:
-            raise UserError(f"the grid has {count:,} runs, and a study may have {MOST_RUNS:,}.")
-        named = [
-            (_settings(dict(zip(axes, values, strict=True))), name)
-            for axes, name in zip(grids, names, strict=True)
-            for values in itertools.product(*axes.values())
-        ]
-        runs, titles = [run for run, _ in named], _titles(named)
+        blocks = _blocks(file, overrides.pop("add", None))
+        named_runs = _named_runs(file.settings or {}, blocks, overrides)
+        runs = [run for run, _ in named_runs]
+        titles = _titles(named_runs)
         slurm = validated(Slurm, file.slurm or {}, "slurm key")
         style = validated(Style, file.style or {}, "style key")
         if not overrides.keys() & {"backbone", "method", "dataset"}:  # these may drop a name
@@ -137,34 +132,65 @@ def read_study(path: str | Path, overrides: dict[str, Any]) -> StudyPlan:
         raise UserError(f"{path}: {error}") from None
     if not runs:
         raise UserError(f"{path}: the grid is empty.")
+    exhibits = None
+    if file.exhibits is not None:
+        exhibits = {name: parameters or {} for name, parameters in file.exhibits.items()}
     return StudyPlan(
         name=path.stem,
         results=_folder(file.results or Path("results", path.stem)),
         figures=_folder(file.figures or Path("figures", path.stem)),
-        runs=tuple({_written(run): run for run in runs}.values()),
-        exhibits=None if file.exhibits is None else {k: v or {} for k, v in file.exhibits.items()},
+        runs=tuple({_as_written(run): run for run in runs}.values()),
+        exhibits=exhibits,
         slurm=slurm,
         style=style,
         titles=tuple(titles.values()),
     )
 
 
+def _blocks(file: _StudyFile, added: Any) -> list[dict[str, Any]]:
+    blocks = list(file.grid) if isinstance(file.grid, list) else [file.grid or {}]
+    if isinstance(added, dict):
+        blocks.append(added)
+    elif added is not None:
+        blocks.append({"method": added})
+    return blocks
+
+
+def _named_runs(
+    common: dict[str, Any], blocks: list[dict[str, Any]], overrides: dict[str, Any]
+) -> list[tuple[Settings, str | None]]:
+    """Every run of every block, with its block's name."""
+    grids = [_axes(_overridden(_overridden(common, block), overrides)) for block in blocks]
+    names = [_block_name(axes.pop("name", [None])) for axes in grids]
+    count = sum(math.prod(map(len, axes.values())) for axes in grids)
+    if count > MOST_RUNS:
+        raise UserError(f"the grid has {count:,} runs, and a study may have {MOST_RUNS:,}.")
+    named_runs = []
+    for axes, name in zip(grids, names, strict=True):
+        for values in itertools.product(*axes.values()):
+            named_runs.append((_settings(dict(zip(axes, values, strict=True))), name))
+    return named_runs
+
+
 def _value(run: Settings, title: str | None, key: str) -> Any:
     if key.startswith(OPTION):
         return run.method_options.get(key.removeprefix(OPTION))
-    return title if key == "name" else run.stored()[key]
+    if key == "name":
+        return title
+    return run.stored()[key]
 
 
-def _name(given: list) -> str | None:
+def _block_name(given: list) -> str | None:
     if len(given) > 1 or not isinstance(given[0], str | None):
         raise UserError(f'a block\'s name is one text, such as "Ours"; got {given}.')
     return given[0]
 
 
-def _titles(named: list[tuple[Settings, str | None]]) -> dict[tuple, str | None]:
+def _titles(named_runs: list[tuple[Settings, str | None]]) -> dict[tuple, str | None]:
     titles: dict[tuple, str | None] = {}
-    for run, name in named:
-        earlier = titles.get(key := _written(run))
+    for run, name in named_runs:
+        key = _as_written(run)
+        earlier = titles.get(key)
         if earlier and name and earlier != name:
             raise UserError(f"{run.name()} is named both {earlier!r} and {name!r}.")
         titles[key] = earlier or name
@@ -172,9 +198,11 @@ def _titles(named: list[tuple[Settings, str | None]]) -> dict[tuple, str | None]
 
 
 def _settings(values: dict[str, Any]) -> Settings:
-    single = {k.removeprefix(OPTION): values.pop(k) for k in list(values) if k.startswith(OPTION)}
-    if single and isinstance(options := values.get("method_options") or {}, dict):
-        values["method_options"] = options | single
+    option_keys = [key for key in values if key.startswith(OPTION)]
+    single_options = {key.removeprefix(OPTION): values.pop(key) for key in option_keys}
+    options = values.get("method_options") or {}
+    if single_options and isinstance(options, dict):
+        values["method_options"] = options | single_options
     return Settings.of(**values)
 
 
@@ -185,22 +213,35 @@ def _folder(name: str | Path) -> Path:
         raise UserError(f"{name} starts with the home folder of an unknown user.") from None
 
 
-def _written(run: Settings) -> tuple:
+def _as_written(run: Settings) -> tuple:
+    """Equal for two entries of the grid that ask for the same thing."""
     options = repr(sorted(run.method_options.items()))
     return json.dumps(run.stored(), sort_keys=True), options, run._left_open
 
 
-def _over(general: dict[str, Any], special: dict[str, Any]) -> dict[str, Any]:
-    """`special` in place of `general`, setting by setting and, for one method, option by option."""
-    old, new = general.get("method_options"), special.get("method_options")
-    methods = [_listed(own["method"]) for own in (special, general) if "method" in own]
-    one_method = len(methods) < 2 or all(name in methods[1] for name in methods[0])
-    stated = {f"{OPTION}{key}" for key in new} if isinstance(new, dict) else set()
-    general = {key: value for key, value in general.items() if key not in stated}
-    if not (isinstance(old, dict) and new is not None and one_method):
-        return general | special
-    merged = [old | own if isinstance(own, dict) else own for own in _listed(new)]
-    return general | special | {"method_options": merged if isinstance(new, list) else merged[0]}
+def _overridden(general: dict[str, Any], special: dict[str, Any]) -> dict[str, Any]:
+    """`general`, with the values of `special`. If both are for one method, its options merge."""
+    old_options = general.get("method_options")
+    new_options = special.get("method_options")
+    if isinstance(new_options, dict):
+        replaced = {f"{OPTION}{key}" for key in new_options}
+        general = {key: value for key, value in general.items() if key not in replaced}
+    values = general | special
+    is_one_method = True
+    if "method" in general and "method" in special:
+        methods = _listed(general["method"])
+        is_one_method = all(name in methods for name in _listed(special["method"]))
+    if isinstance(old_options, dict) and new_options is not None and is_one_method:
+        values["method_options"] = _merged(old_options, new_options)
+    return values
+
+
+def _merged(old_options: dict[str, Any], new_options: Any) -> Any:
+    if isinstance(new_options, list):
+        return [_merged(old_options, options) for options in new_options]
+    if isinstance(new_options, dict):
+        return old_options | new_options
+    return new_options
 
 
 def _listed(value: Any) -> list:
@@ -208,12 +249,13 @@ def _listed(value: Any) -> list:
 
 
 def _axes(block: dict[str, Any]) -> dict[str, list]:
+    """The values that each setting takes in a block."""
     listed = Settings.marked("listed")
-    axes = {
-        str(key): value if isinstance(value, list) and key not in listed else [value]
-        for key, value in block.items()
-    }
-    if isinstance(orders := block.get("class_order"), dict):
+    axes = {}
+    for key, value in block.items():
+        axes[str(key)] = [value] if key in listed else _listed(value)
+    orders = block.get("class_order")
+    if isinstance(orders, dict):
         seeds = _listed(orders.get("seeds"))
         if orders.keys() != {"seeds"} or not all(type(seed) is int for seed in seeds):
             raise UserError("several class orders are written as class_order: {seeds: [1, 2, 3]}.")

@@ -6,17 +6,25 @@ setting or option gets an entry, with the value that does what the code did with
 
 from typing import Any
 
-# A run's identity leaves these out, and a record of an earlier format may lack them.
+# A run's identity leaves out a setting that has this value, and an older record may lack it.
 SETTINGS: dict[str, Any] = {
     "classifier": "lm",
     "jlt_in_training": False,
     "header": True,
     "combined_labels": False,
-    "first_task": None,
+    "schedule": "constant",
+    "warmup": 0.0,
+    "accumulation": 1,
+    "chat": False,
     **dict.fromkeys(
         [
             "revision",
+            "weight_decay",
+            "max_grad_norm",
+            "prompt",
+            "checkpoints",
             "lora",
+            "first_task",
             "tasks",
             "classes_per_task",
             "train_per_class",
@@ -36,6 +44,7 @@ LORA: dict[str, Any] = {"r": 8, "alpha": 8.0, "dropout": 0.0, "targets": None}
 OPTIONS: dict[str, dict[str, Any]] = {
     **{name: {"per_class": 1} for name in ("er", "derpp", "clser")},
     "seq_star": {"cosine": False},
+    "ranpac": {"depths": 1},
     "anchored_replay": {
         "trained_tasks": None,
         "least_scale": 0.0,
@@ -78,10 +87,12 @@ _ALSO_INHERITED: dict[str, dict[str, Any]] = {
 
 
 def inherited(parent: str) -> dict[str, Any]:
-    """The options of a built-in method, as a run of a subclass means them if it states none."""
+    """What a built-in method's options were, in a subclass's run that does not state them."""
     return _ALSO_INHERITED.get(parent, {}) | OPTIONS.get(parent, {})
 
 
 def without(values: dict[str, Any], unstated: dict[str, Any]) -> dict[str, Any]:
-    """The values that need stating."""
-    return {k: value for k, value in values.items() if k not in unstated or value != unstated[k]}
+    """The values that differ from the `unstated` ones, and so have to be stated."""
+    return {
+        key: value for key, value in values.items() if key not in unstated or value != unstated[key]
+    }

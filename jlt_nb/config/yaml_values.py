@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 from typing import Any
 
 import numpy as np
@@ -32,32 +33,37 @@ def parse_yaml(text: str | bytes, source: str) -> Any:
     try:
         if len(text) > MOST_BYTES:
             raise ValueError(f"it is longer than {MOST_BYTES:,} bytes")
-        if sum(map(str(text).count, (",", ":", "- "))) > MOST_VALUES:  # long before parsing would
+        separators = sum(str(text).count(mark) for mark in (",", ":", "- "))
+        if separators > MOST_VALUES:  # parsing would take long to find that out
             raise ValueError(f"it has over {MOST_VALUES:,} values")
         yaml = _yaml()
-        if (root := yaml.compose(text)) is None:
+        root = yaml.compose(text)
+        if root is None:
             return None
         _check(root)
         return yaml.constructor.construct_document(root)
     except RecursionError:
         raise UserError(f"{source} is nested over {MOST_DEPTH} deep.") from None
     except (YAMLError, ValueError, TypeError, LookupError) as error:
-        said = str(error).partition("\n\nTo suppress")[0][:600]
-        raise UserError(f"{source} is not valid YAML: {said}") from None
+        reason = str(error).partition("\n\nTo suppress")[0][:600]
+        raise UserError(f"{source} is not valid YAML: {reason}") from None
 
 
 def _check(root: Node) -> None:
     """Aliases can make a few lines stand for billions of values, or for an endless nest."""
-    waiting, count = [(root, 1)], 0
+    waiting = [(root, 1)]
+    count = 0
     while waiting:
         node, depth = waiting.pop()
-        count, line = count + 1, f"line {node.start_mark.line + 1}"
+        count += 1
+        line = f"line {node.start_mark.line + 1}"
         if depth > MOST_DEPTH or count > MOST_VALUES:
             raise ValueError(
                 f"with its aliases written out, it has over {MOST_VALUES:,} values or is nested "
                 f"over {MOST_DEPTH} deep ({line})"
             )
-        if (kind := str(node.tag).removeprefix("tag:yaml.org,2002:")) not in TYPES:
+        kind = str(node.tag).removeprefix("tag:yaml.org,2002:")
+        if kind not in TYPES:
             raise ValueError(f"{line} has a value of type {kind}, which a setting cannot take")
         if isinstance(node, MappingNode):
             waiting += [(part, depth + 1) for pair in node.value for part in pair]
@@ -65,10 +71,23 @@ def _check(root: Node) -> None:
             waiting += [(item, depth + 1) for item in node.value]
 
 
+def as_list(text: str) -> Any:
+    """A list that was given as text, which is all that `papermill -p` can pass.
+
+    It may be YAML, such as `[a, b]`, or just `a,b`.
+    """
+    if text.lstrip().startswith(("[", "{")):
+        return parse_yaml(text, text)
+    items = re.findall(r"(?:\([^)]*\)|[^,])+", text)  # a comma within brackets separates nothing
+    return [item.strip() for item in items if item.strip()]
+
+
 def as_yaml(value: Any) -> str:
     """Text that `parse_yaml` turns back into this very value."""
-    yaml, text = _yaml(), io.StringIO()
-    yaml.default_flow_style, yaml.sort_base_mapping_type_on_output = True, False  # type: ignore[assignment]
+    yaml = _yaml()
+    yaml.default_flow_style = True
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    text = io.StringIO()
     yaml.dump(value, text)
     return text.getvalue().strip()
 
@@ -81,4 +100,6 @@ def as_json(value: Any) -> Any:
         return {as_json(key): as_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [as_json(item) for item in value]
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    return value

@@ -8,13 +8,12 @@ and every task has all of the stream's classes.
 import hashlib
 import json
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from html import escape
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jlt_nb.data import pairs
-from jlt_nb.errors import UserError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,18 +35,6 @@ class Task:
     train: tuple[Example, ...] = field(repr=False)
     test: tuple[Example, ...] = field(repr=False)
     name: str = ""  # from the task's folder, or from task_column
-
-
-class _Withheld(tuple):
-    """Stands in for a task's test rows, and raises on any attempt to read them."""
-
-    def _refuse(self, *_: Any) -> NoReturn:
-        raise UserError(
-            "A method cannot read test rows. To check or stop its training, hold out some of the "
-            "training rows."
-        )
-
-    __iter__ = __len__ = __getitem__ = __contains__ = __add__ = __radd__ = _refuse
 
 
 def normalized(text: str) -> str:
@@ -76,11 +63,6 @@ class Stream:
             return text
         named_parts = zip(self.pair_columns, pairs.parts(text), strict=True)
         return " | ".join(f"{column}: {part}" for column, part in named_parts)
-
-    def without_test(self) -> "Stream":
-        """The stream as a method may see it: reading a test row raises an error."""
-        tasks = tuple(replace(task, test=_Withheld()) for task in self.tasks)
-        return replace(self, tasks=tasks)
 
     def digest(self) -> str:
         """A hash of all the classes and rows that a run reads."""

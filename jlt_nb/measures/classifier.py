@@ -1,8 +1,7 @@
 """What a head answers, the model's own or a tuned one, and how often it is right."""
 
 from collections import Counter
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -10,30 +9,29 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from jlt_nb.measures import blind
+from jlt_nb.errors import warn
 from jlt_nb.measures.snapshot import Snapshot
-from jlt_nb.models.forms import Row
-from jlt_nb.models.heads import LinearHead
-from jlt_nb.models.lifted_head import LiftedHead
-from jlt_nb.models.model import Encoded
-from jlt_nb.results.predictions import NO_CLASS
-from jlt_nb.speed import Prefixes
+from jlt_nb.models.encoded import Encoded
+from jlt_nb.models.rows import Row
+from jlt_nb.scores import CLASSIFIER, NO_CLASS, Score
 
 Tokens = tuple[int, ...]
-Choose = Callable[[Tensor], Tensor]  # the top token for each state
+Choose = Callable[[Tensor], Tensor]  # gives the top token for each state
 
 
 class Answers(NamedTuple):
-    """For each of a task's test rows."""
+    """One entry for each of a task's test rows."""
 
     predicted: Tensor  # a class, or NO_CLASS
     labels: Tensor
-    first_right: Tensor | None = None  # for a head over tokens
+    first_token_is_right: Tensor | None = None  # for a head over tokens
 
     def accuracy(self) -> dict[str, float]:
-        """Percent right: `acc`, and for a head over tokens `first_token`."""
-        right = {"acc": self.predicted == self.labels, "first_token": self.first_right}
-        return {k: 100 * int(own.sum()) / len(own) for k, own in right.items() if own is not None}
+        """Percent right: `acc` and, for a head over tokens, `first_token`."""
+        are_right = {"acc": self.predicted == self.labels}
+        if self.first_token_is_right is not None:
+            are_right["first_token"] = self.first_token_is_right
+        return {name: 100 * int(right.sum()) / len(right) for name, right in are_right.items()}
 
 
 def accuracy(snapshot: Snapshot, task: int, head: nn.Module | None = None) -> dict[str, float]:
@@ -43,78 +41,98 @@ def accuracy(snapshot: Snapshot, task: int, head: nn.Module | None = None) -> di
 def answers(
     snapshot: Snapshot, task: int, head: nn.Module | None = None, name_errors: bool = True
 ) -> Answers:
-    """Without `name_errors`, a decoder's wrong answer counts as no class, which costs less.
+    """Without `name_errors`, a decoder's wrong answer counts as no class, which is quicker.
 
-    A decoder's states come from feeding the gold label. Greedy decoding writes that label and EOS
-    exactly when the top token at each of its positions is the gold one, so nothing is generated. A
-    model that runs a user's code is never fed the gold label, and does generate.
+    A decoder's states come from feeding it the gold label. Greedy decoding writes that label and
+    EOS exactly when the top token at each of those positions is the gold one, so nothing has to be
+    generated. A user's code is never fed the gold label, and does generate.
     """
-    model, rows = snapshot.model, snapshot.rows["test"][task]
+    model = snapshot.model
+    form = model.form
+    rows = snapshot.rows["test"][task]
     labels = torch.tensor([row.label for row in rows])
-    if isinstance(model.head, LiftedHead) and not model.head.holds_any(labels.tolist()):
-        return Answers(torch.full_like(labels, NO_CLASS), labels)  # with no pass at all
-    prompts = Prefixes(model.backbone, rows)
-    with prompts.recorded() if name_errors and model.form.writes_labels else nullcontext():
-        test = snapshot.of("test", task)
+    scorer = model.as_head(head)
+    if not scorer.knows_any(labels.tolist()):
+        return Answers(torch.full_like(labels, NO_CLASS), labels)
     first = snapshot.first_choices(task, head)
-    if not model.form.writes_labels or (isinstance(head, LinearHead) and head.of_classes):
+    if not scorer.over_tokens:
         return Answers(first, labels)
-    first_right, form = first == test.targets[test.first], model.form
-    offered = zip(form.targets, form.class_tasks, strict=True)
-    classes = {ids: k for k, (ids, own) in enumerate(offered) if own == task or not model.til}
-    if snapshot.blind:
-        written = blind.written(model, rows, head)
+    classes = {
+        tokens: label
+        for label, tokens in enumerate(form.targets)
+        if form.class_tasks[label] == task or not model.til
+    }
+    if snapshot.is_blind_for(head):
+        written = snapshot.written(task, head)
     else:
         choose = partial(model.choose, task=task if model.til else None, head=head)
-        written = _written(test, first, choose)
+        written = _written(snapshot.of("test", task), first, choose)
         if name_errors:
-            _write_on(snapshot, rows, written, list(classes), prompts, choose)
-    predicted = torch.tensor([classes.get(ids, NO_CLASS) for ids in written])
-    return Answers(predicted, labels, first_right)
+            _finish_answers(snapshot, rows, written, list(classes), choose)
+    predicted = torch.tensor([classes.get(tokens, NO_CLASS) for tokens in written])
+    if not _first_tokens_differ(rows):
+        return Answers(predicted, labels)
+    return Answers(predicted, labels, first == torch.tensor([row.targets[0] for row in rows]))
+
+
+def warn_of_unlearnt_tasks(scores: Iterable[Score]) -> None:
+    """A task that was never learnt cannot be forgotten, which makes BWT look better."""
+    tasks = [
+        str(score.tested)
+        for score in scores
+        if score.key == CLASSIFIER and score.score == "acc" and score.trained == score.tested
+        if score.value == 0
+    ]
+    if tasks:
+        warn(
+            f"The classifier scores 0 on task {', '.join(tasks)} just after learning it. What was "
+            "never learnt cannot be forgotten, so BWT looks better than it is."
+        )
+
+
+def _first_tokens_differ(rows: list[Row]) -> bool:
+    """If all of a task's labels start alike, a score on the first token would mean nothing."""
+    return len({row.label for row in rows}) == 1 or len({row.targets[0] for row in rows}) > 1
 
 
 def _written(fed: Encoded, first: Tensor, choose: Choose) -> list[Tokens]:
-    """What greedy decoding writes for certain: the top tokens, up to the first that was not fed."""
-    later = (first == fed.targets[fed.first])[fed.rows]  # a row that starts wrong needs no more
-    later[fed.first] = False
+    """What greedy decoding writes, up to the first top token that differs from the fed one."""
+    needs_choice = (first == fed.targets[fed.first])[fed.rows]  # a row that starts wrong is done
+    needs_choice[fed.first] = False
     chosen = first[fed.rows]
-    chosen[later] = choose(fed.states[later])
-    tokens, wrong = chosen.tolist(), (chosen != fed.targets).tolist()
+    chosen[needs_choice] = choose(fed.states[needs_choice])
+    tokens = chosen.tolist()
+    is_wrong = (chosen != fed.targets).tolist()
     written = []
     for start, end in pairwise([*fed.first.tolist(), len(tokens)]):
-        last = next((i for i in range(start, end) if wrong[i]), end - 1)
+        last = next((index for index in range(start, end) if is_wrong[index]), end - 1)
         written.append(tuple(tokens[start : last + 1]))
     return written
 
 
-def _write_on(
-    snapshot: Snapshot,
-    rows: list[Row],
-    written: list[Tokens],
-    labels: list[Tokens],
-    prompts: Prefixes,
-    choose: Choose,
+def _finish_answers(
+    snapshot: Snapshot, rows: list[Row], written: list[Tokens], labels: list[Tokens], choose: Choose
 ) -> None:
-    """Go on with each answer until it is a label or starts none, by feeding one that it starts.
+    """Extend each answer until it is a whole label, or the start of none.
 
-    Errors gather on few labels, so the one that has been written most is tried first.
+    An answer that starts a label is fed the rest of that label, which shows how far the model
+    would follow it. Errors gather on few labels, so the one written most often is tried first.
     """
-    model, counts = snapshot.model, snapshot.once("labels written", Counter)
+    counts = snapshot.once("labels written", Counter)
     while True:
-        likeliest_last = sorted(labels, key=counts.__getitem__)
-        rest = {ids[:n]: ids[n:] for ids in likeliest_last for n in range(1, len(ids))}
-        going = [i for i, ids in enumerate(written) if ids in rest]
-        if not going:
+        by_frequency = sorted(labels, key=counts.__getitem__)
+        endings = {label[:n]: label[n:] for label in by_frequency for n in range(1, len(label))}
+        unfinished = [index for index, tokens in enumerate(written) if tokens in endings]
+        if not unfinished:
             return
         fed = []
-        for i in going:
-            so_far, targets = rows[i].first_target().ids + written[i], rest[written[i]]
-            fed.append(
-                rows[i]._replace(ids=so_far + targets[:-1], start=len(so_far) - 1, targets=targets)
-            )
-        with model.inference(), model.precision():
-            encoded = Encoded.of(prompts.states(fed) if prompts else model.infer(fed), fed)
-        more = _written(encoded, choose(encoded.features), choose)
-        for i, own in zip(going, more, strict=True):
-            written[i] += own
-            counts[written[i]] += 1
+        for index in unfinished:
+            so_far = rows[index].first_target().ids + written[index]
+            ending = endings[written[index]]
+            ids = so_far + ending[:-1]
+            fed.append(rows[index]._replace(ids=ids, start=len(so_far) - 1, targets=ending))
+        encoded = snapshot.encode(fed)
+        continuations = _written(encoded, choose(encoded.features), choose)
+        for index, tokens in zip(unfinished, continuations, strict=True):
+            written[index] += tokens
+            counts[written[index]] += 1

@@ -13,7 +13,7 @@ from sklearn.metrics.cluster import contingency_matrix
 from sklearn.mixture import GaussianMixture
 
 from jlt_nb.measures.deep_clustering import deep_clusters
-from jlt_nb.results.folder import Features
+from jlt_nb.scores import Features
 
 SEED = 42  # the same at every checkpoint
 NEIGHBOURS = 10
@@ -26,30 +26,32 @@ def clustering(
 
     In DIL a label has a cluster for each task that it is in, and a row may fall in any of them.
     """
-    groups = [test.where(test.tasks == task) for task in np.unique(test.tasks)] if til else [test]
+    groups = test.by_task() if til else [test]
     scores = []
     for group in groups:
-        rows = group.where(sampled(_classes(group.labels, group.tasks)[1], cap))
-        found = clusters(
-            rows.values, len(_classes(rows.labels, rows.tasks)[0]), algorithm, gmm_dims
-        )
-        scores += cluster_scores(rows.labels, found, rows.tasks)
+        _, row_classes = _task_classes(group.labels, group.tasks)
+        rows = group.where(sampled(row_classes, cap))
+        class_labels, _ = _task_classes(rows.labels, rows.tasks)
+        cluster_ids = clusters(rows.values, len(class_labels), algorithm, gmm_dims)
+        scores += cluster_scores(rows.labels, cluster_ids, rows.tasks)
     return scores
 
 
-def _classes(labels: np.ndarray, tasks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The label of each class of each task, and which of those classes each row is in."""
-    pairs, index = np.unique(np.stack([labels, tasks], axis=1), axis=0, return_inverse=True)
-    return pairs[:, 0], index
+def _task_classes(labels: np.ndarray, tasks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Count each label of each task as a class. Returns the classes' labels, and the rows'."""
+    pairs, row_classes = np.unique(np.stack([labels, tasks], axis=1), axis=0, return_inverse=True)
+    return pairs[:, 0], row_classes
 
 
 def sampled(labels: np.ndarray, cap: int | None) -> np.ndarray:
-    """The rows to cluster: all, or past `cap` an equal share of each class, always the same."""
+    """The rows to cluster. Past `cap` rows, each class gives an equal sample, always the same."""
     if cap is None or len(labels) <= cap:
         return np.arange(len(labels))
-    order, classes = np.random.default_rng(SEED).permutation(len(labels)), np.unique(labels)
-    share, shuffled = max(cap // len(classes), 1), labels[order]
-    return np.sort(np.concatenate([order[shuffled == label][:share] for label in classes]))
+    order = np.random.default_rng(SEED).permutation(len(labels))
+    classes = np.unique(labels)
+    per_class = max(cap // len(classes), 1)
+    samples = [order[labels[order] == label][:per_class] for label in classes]
+    return np.sort(np.concatenate(samples))
 
 
 def clusters(values: np.ndarray, k: int, algorithm: str, gmm_dims: int | None) -> np.ndarray:
@@ -91,23 +93,31 @@ ALGORITHMS: dict[str, Callable[[np.ndarray, int, int | None], np.ndarray]] = {
 
 
 def cluster_scores(
-    labels: np.ndarray, found: np.ndarray, tasks: np.ndarray
+    labels: np.ndarray, cluster_ids: np.ndarray, tasks: np.ndarray
 ) -> list[dict[str, float]]:
     """Match clusters to classes once, on all rows. Then score each task's rows, in percent."""
-    classes, found = _classes(labels, tasks)[0], np.unique(found, return_inverse=True)[1]
-    # A cluster matched to a class gets right all of its rows with that label, from any task.
-    right = contingency_matrix(labels, found)[np.unique(classes, return_inverse=True)[1]]
-    class_at, cluster_at = linear_sum_assignment(right, maximize=True)
-    matched = np.full(found.max() + 1, -1)
-    matched[cluster_at] = classes[class_at]
-    if len(classes) > len(np.unique(labels)):  # the clusters of one label count as one
-        found, matched = np.unique(matched[found], return_inverse=True)[::-1]
+    class_labels, _ = _task_classes(labels, tasks)
+    cluster_ids = _renumbered(cluster_ids)
+    # A cluster that is matched to a class gets right all of its rows with that label, in any task.
+    hits = contingency_matrix(labels, cluster_ids)[_renumbered(class_labels)]
+    classes, matched_clusters = linear_sum_assignment(hits, maximize=True)
+    cluster_labels = np.full(cluster_ids.max() + 1, -1)
+    cluster_labels[matched_clusters] = class_labels[classes]
+    predicted = cluster_labels[cluster_ids]
+    if len(class_labels) > len(np.unique(labels)):  # in DIL, the clusters of one label count as one
+        cluster_ids = _renumbered(predicted)
     scores = []
     for task in np.unique(tasks):
-        true, ids = labels[tasks == task], found[tasks == task]
-        shares = {"acc": np.mean(matched[ids] == true)}
+        true = labels[tasks == task]
+        ids = cluster_ids[tasks == task]
+        shares = {"acc": np.mean(predicted[tasks == task] == true)}
         if len(np.unique(true)) > 1:  # against a single class, ARI and NMI say nothing
             shares["ari"] = adjusted_rand_score(true, ids)
             shares["nmi"] = normalized_mutual_info_score(true, ids, average_method="geometric")
         scores.append({name: 100 * float(value) for name, value in shares.items()})
     return scores
+
+
+def _renumbered(ids: np.ndarray) -> np.ndarray:
+    """The ids as 0, 1, 2 and so on, in the same order."""
+    return np.unique(ids, return_inverse=True)[1]

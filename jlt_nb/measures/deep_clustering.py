@@ -6,10 +6,15 @@ from sklearn.cluster import KMeans
 from torch import Tensor, nn
 from torch.nn.functional import kl_div, mse_loss
 
-from jlt_nb.training import fit, seeded
+from jlt_nb.seeding import seeded
+from jlt_nb.training import fit
 
-HIDDEN, BATCH = 500, 256
-PRETRAIN_EPOCHS, MAX_EPOCHS, REFRESH_EVERY, SETTLED = 10, 100, 10, 0.001
+HIDDEN = 500
+BATCH = 256
+PRETRAIN_EPOCHS = 10
+MAX_EPOCHS = 100
+REFRESH_EVERY = 10  # epochs between two updates of the target
+SETTLED = 0.001  # it stops when a smaller share of the rows changes cluster
 
 
 def soft_assignment(codes: Tensor, centres: Tensor) -> Tensor:
@@ -28,34 +33,35 @@ def deep_clusters(values: np.ndarray, k: int, seed: int) -> np.ndarray:
     """Pretrain an autoencoder, fix K-means centres among its codes, and sharpen around them."""
     x = torch.from_numpy(values).float()
     with seeded(seed):
-        encoder, decoder = _half(x.shape[1], k), _half(k, x.shape[1])
+        encoder = _two_layers(x.shape[1], k)
+        decoder = _two_layers(k, x.shape[1])
         optimizer = torch.optim.Adam([*encoder.parameters(), *decoder.parameters()], fused=True)
 
         def batches(epochs: int) -> list[Tensor]:
             return [batch for _ in range(epochs) for batch in torch.randperm(len(x)).split(BATCH)]
 
-        def rebuilding(batch: Tensor) -> Tensor:
+        def reconstruction_loss(batch: Tensor) -> Tensor:
             return mse_loss(decoder(encoder(x[batch])), x[batch])
 
-        def sharpening(batch: Tensor) -> Tensor:
+        def sharpening_loss(batch: Tensor) -> Tensor:
             codes = encoder(x[batch])
             log_q = soft_assignment(codes, centres).log()
-            return kl_div(log_q, p[batch], reduction="batchmean") + mse_loss(
-                decoder(codes), x[batch]
-            )
+            divergence = kl_div(log_q, p[batch], reduction="batchmean")
+            return divergence + mse_loss(decoder(codes), x[batch])
 
-        fit(rebuilding, batches(PRETRAIN_EPOCHS), optimizer, "deep clustering")
+        fit(reconstruction_loss, batches(PRETRAIN_EPOCHS), optimizer, "deep clustering")
         means = KMeans(k, n_init=20, random_state=seed).fit(encoder(x).detach().numpy())
         centres = torch.from_numpy(means.cluster_centers_)
         q = soft_assignment(encoder(x).detach(), centres)
         for _ in range(MAX_EPOCHS // REFRESH_EVERY):
-            p, before = sharpened(q), q.argmax(dim=1)
-            fit(sharpening, batches(REFRESH_EVERY), optimizer, "deep clustering")
+            p = sharpened(q)
+            before = q.argmax(dim=1)
+            fit(sharpening_loss, batches(REFRESH_EVERY), optimizer, "deep clustering")
             q = soft_assignment(encoder(x).detach(), centres)
             if (q.argmax(dim=1) != before).float().mean() < SETTLED:
                 break
     return q.argmax(dim=1).numpy()
 
 
-def _half(inputs: int, outputs: int) -> nn.Module:
+def _two_layers(inputs: int, outputs: int) -> nn.Module:
     return nn.Sequential(nn.Linear(inputs, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, outputs))

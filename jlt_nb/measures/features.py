@@ -2,123 +2,132 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from importlib import import_module
 
 import numpy as np
+import torch
 
-from jlt_nb.config.measures import MEASURES, entry, is_clustering
 from jlt_nb.config.settings import Settings
-from jlt_nb.measures import registry
 from jlt_nb.measures.clustering import clustering
 from jlt_nb.measures.probe import probe
-from jlt_nb.results.folder import Features
-from jlt_nb.results.scores import Score
-from jlt_nb.usercode.measure import users_values
+from jlt_nb.measures.users import users_values
+from jlt_nb.scores import MEASURES, Features, MeasureKey, Score, measure_entry, variant_of
+
+Functions = dict[str, Callable]  # the user's measures, by their stored names
 
 
 def feature_scores(
     features: Callable[[str], Features],
     trained: int,
     settings: Settings,
-    wanted: set[str],
-    functions: dict[str, Callable] | None = None,
+    wanted: set[MeasureKey],
+    functions: Functions | None = None,
+    device: torch.device | None = None,
 ) -> Iterator[Score]:
-    """The scores of the probe, the clusterings and `measures`, for those among `wanted`.
+    """The `wanted` scores of the probe, the clusterings and `measures`.
 
-    `functions` is needed where a user's measure was given as an object.
+    `features` gives those of "train" or of "test". The probe is fitted on `device`.
     """
     features = cache(features)
-    til, published = settings.tells_task, settings.probe == "published"
-    variant = "published" if published else ""
-    if f"probe/{variant}" in wanted:
-        train, test = features("train"), features("test")
-        values = probe(train, test, til=til, published=published, seed=settings.seed)
+    til = settings.tells_task
+    key = settings.probe_key()
+    if key in wanted:
+        published = settings.probe == "published"
+        splits = features("train"), features("test")
+        values = probe(*splits, til=til, published=published, seed=settings.seed, device=device)
         for tested, value in enumerate(values, start=1):
-            yield Score("probe", variant, "acc", trained, tested, value)
+            yield Score("probe", key.variant, "acc", trained, tested, value)
     for algorithm in settings.clustering:
         variant = settings.cluster_variant(algorithm)
-        if f"backbone/{variant}" in wanted:
-            tasks = clustering(
-                features("test"),
-                algorithm,
-                til=til,
-                gmm_dims=settings.gmm_dims,
-                cap=settings.cluster_cap,
-            )
-            for tested, scores in enumerate(tasks, start=1):
+        if MeasureKey.of("backbone", variant) in wanted:
+            dims = settings.gmm_dims
+            cap = settings.cluster_cap
+            by_task = clustering(features("test"), algorithm, til=til, gmm_dims=dims, cap=cap)
+            for tested, scores in enumerate(by_task, start=1):
                 for name, value in scores.items():
                     yield Score("backbone", variant, name, trained, tested, value)
-    for variant, function in (functions or registry.functions(settings.measures)).items():
-        if f"backbone/{variant}" not in wanted or entry(variant).reads_past:
+    for variant in map(variant_of, settings.measures):
+        if MeasureKey.of("backbone", variant) not in wanted or measure_entry(variant).reads_past:
             continue
-        splits = [features(split) for split in _splits({f"backbone/{variant}"})]
-        if variant not in MEASURES:
-            values = users_values(variant, function, splits[0], splits[1], trained, settings.seed)
-        elif til:
-            tasks_apart = np.unique(splits[-1].tasks)
-            values = [function(*(s.where(s.tasks == t) for s in splits))[0] for t in tasks_apart]
+        if variant in MEASURES:
+            values = _built_in_values(variant, features, til)
         else:
-            values = function(*splits)
+            function = (functions or {})[variant]
+            splits = features("train"), features("test")
+            values = users_values(variant, function, *splits, trained, settings.seed)
         yield from _scores(variant, trained, values)
 
 
+def _built_in(variant: str) -> Callable:
+    module, _, name = MEASURES[variant].path.partition(":")
+    return getattr(import_module(f"jlt_nb.measures.{module}"), name)
+
+
+def _built_in_values(variant: str, features: Callable[[str], Features], til: bool) -> list[float]:
+    function = _built_in(variant)
+    splits = [features("test")]
+    if MEASURES[variant].reads_train:
+        splits.insert(0, features("train"))
+    if not til:
+        return function(*splits)
+    by_task = zip(*(split.by_task() for split in splits), strict=True)
+    return [function(*task_splits)[0] for task_splits in by_task]
+
+
 def _scores(variant: str, trained: int, values: Iterable[float]) -> Iterator[Score]:
+    """A value that is NaN is undefined, and gets no row."""
+    score = measure_entry(variant).score
     for tested, value in enumerate(values, start=1):
         if not np.isnan(value):
-            yield Score("backbone", variant, entry(variant).score, trained, tested, float(value))
+            yield Score("backbone", variant, score, trained, tested, float(value))
 
 
-class Past:
+class PastFeatures:
     """Each task's test features just after it was learnt, and the measures that read them."""
 
-    def __init__(self, wanted: set[str]) -> None:
-        names = [k for k, own in MEASURES.items() if own.reads_past and f"backbone/{k}" in wanted]
-        self.functions = registry.functions(names)
-        self.values: np.ndarray | None = None  # of the first test rows, which are in task order
+    def __init__(self, wanted: set[MeasureKey]) -> None:
+        self.variants = [
+            variant
+            for variant, entry in MEASURES.items()
+            if entry.reads_past and MeasureKey.of("backbone", variant) in wanted
+        ]
+        self.values: np.ndarray | None = None  # of the learnt tasks' rows, in task order
 
     def scores(self, features: Callable[[str], Features], trained: int) -> Iterator[Score]:
         """Call at each measured checkpoint in turn."""
-        if not (self.functions and trained):
+        if not (self.variants and trained):
             return
         now = features("test")
         then = now.where(now.tasks < trained)
         if self.values is not None:
             then.values[: len(self.values)] = self.values
         self.values = then.values
-        for variant, function in self.functions.items():
-            yield from _scores(variant, trained, function(then, now))
+        for variant in self.variants:
+            yield from _scores(variant, trained, _built_in(variant)(then, now))
 
 
 def snapshot_scores(
-    features: Callable[[int, str], Features | None],
+    stored_features: Callable[[int, str], Features | None],
     checkpoints: Iterable[int],
     settings: Settings,
-    wanted: set[str],
-    functions: dict[str, Callable] | None = None,
-    past: Past | None = None,
+    wanted: set[MeasureKey],
+    functions: Functions | None = None,
+    past: PastFeatures | None = None,
 ) -> list[Score] | None:
-    """`feature_scores` at each checkpoint of a finished run, or None if one was not kept."""
+    """`feature_scores` at each of a run's checkpoints, or None if some features were not kept."""
+    if past is None or past.values is not None:
+        past = PastFeatures(wanted)
+    splits = ["test"]
+    if any(key.needs_training_features for key in wanted):
+        splits.append("train")
     scores: list[Score] = []
-    before: dict[str, Features] = {}
-    past = past if past and past.values is None else Past(wanted)
     for trained in checkpoints:
-        now: dict[str, Features] = {}
-        for split in reversed(_splits(wanted)):
-            if (found := features(trained, split)) is None:
-                # A frozen backbone is measured once, so its training rows are stored only then.
-                if not (now and before and all(map(np.array_equal, now["test"], before["test"]))):
-                    return None
-                found = before[split]
-            now[split] = found
-        scores += feature_scores(now.__getitem__, trained, settings, wanted, functions)
-        scores += past.scores(now.__getitem__, trained)
-        before = now
+        features = {}
+        for split in splits:
+            stored = stored_features(trained, split)
+            if stored is None:
+                return None
+            features[split] = stored
+        scores += feature_scores(features.__getitem__, trained, settings, wanted, functions)
+        scores += past.scores(features.__getitem__, trained)
     return scores
-
-
-def _splits(wanted: set[str]) -> tuple[str, ...]:
-    """The splits that some measures read."""
-    for name in wanted:
-        level, _, variant = name.partition("/")
-        if level == "probe" or (not is_clustering(variant) and entry(variant).reads_train):
-            return "train", "test"
-    return ("test",)

@@ -1,86 +1,72 @@
 """The probe and the clusterings at the backbone's inner layers."""
 
-import copy
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 
-import torch
-from torch import Tensor
-
-from jlt_nb.config.measures import at_layers
 from jlt_nb.config.settings import Settings
 from jlt_nb.errors import UserError
 from jlt_nb.measures.features import feature_scores
 from jlt_nb.measures.snapshot import Snapshot
-from jlt_nb.models.forms import Row
-from jlt_nb.models.model import Model, by_length
-from jlt_nb.results.folder import Features
-from jlt_nb.results.scores import Score
-from jlt_nb.training import progress, unfilled
+from jlt_nb.models.blocks import block_names
+from jlt_nb.models.model import Model
+from jlt_nb.models.probing import with_inner_blocks
+from jlt_nb.scores import Features, Score
 
 
 def layer_scores(snapshot: Snapshot, settings: Settings, usual: Iterable[Score]) -> Iterator[Score]:
     """Layer n is the output of block n, from 1. The last layer's scores are the `usual` ones."""
-    model, wanted = snapshot.model, settings.layered()
+    model = snapshot.model
     last = model.backbone.config.get_text_config().num_hidden_layers
     layers = range(1, last + 1) if settings.layers == "all" else sorted(set(settings.layers))
-    if max(layers) > last:
-        raise UserError(f"{settings.backbone} has layers 1 to {last}, and no layer {max(layers)}.")
-    if any(getattr(type(model), name) is not getattr(Model, name) for name in ("states", "hidden")):
+    _check_layers(model, settings.backbone, max(layers), last)
+    wanted = settings.probe_and_clusterings()
+    inner = InnerLayers(snapshot, [layer for layer in layers if layer < last], last)
+    for layer in layers:
+        scores = usual
+        if layer < last:
+            features = partial(inner.features, layer)
+            scores = feature_scores(
+                features, snapshot.trained, settings, wanted, None, model.device
+            )
+        stored_under = "all" if settings.layers == "all" else layer
+        yield from (score.at_layer(layer, stored_under) for score in scores if score.key in wanted)
+
+
+def _check_layers(model: Model, name: str, highest: int, last: int) -> None:
+    if highest > last:
+        raise UserError(f"{name} has layers 1 to {last}, and no layer {highest}.")
+    if type(model).states is not Model.states or type(model).hidden is not Model.hidden:
         raise UserError(
             f"`layers` reads the backbone's own states, which {type(model).__name__} replaces."
         )
     if getattr(model.backbone.config, "is_encoder_decoder", False):
-        raise UserError(f"`layers` needs one stack of layers, and {settings.backbone} has two.")
-    inner = [layer for layer in layers if layer < last]
-
-    @cache
-    def states(split: str) -> Tensor:
-        rows = [row.first_target() for task in snapshot.rows[split] for row in task]
-        return inner_states(model, rows, inner)
-
-    for place, layer in enumerate(layers):
-
-        def features(split: str, place: int = place) -> Features:
-            return snapshot.features(split)._replace(values=states(split)[place].numpy())
-
-        found = (
-            feature_scores(features, snapshot.trained, settings, wanted) if layer < last else usual
-        )
-        for score in found:
-            if (measure := f"{score.level}/{score.variant}") in wanted:
-                name = at_layers(measure, "all" if settings.layers == "all" else layer)
-                level, _, variant = name.partition("/")
-                yield score._replace(level=level, variant=variant, score=f"{score.score}@{layer}")
+        raise UserError(f"`layers` needs one stack of layers, and {name} has two.")
 
 
-def inner_states(model: Model, rows: Sequence[Row], layers: Sequence[int]) -> Tensor:
-    """The rows' features at some layers, from one pass: [layers, rows, width], on the CPU."""
-    # transformers reads layers through hooks that stay, and a hook would slow training down.
-    weights = itertools.chain(model.backbone.parameters(), model.backbone.buffers())
-    backbone = copy.deepcopy(model.backbone, {id(weight): weight for weight in weights}).eval()
-    order = sorted(range(len(rows)), key=lambda i: rows[i].ids)  # which says nothing of a task
-    batches = by_length([rows[i] for i in order]) if model.can_batch else ([i] for i in order)
-    states = None
-    with torch.no_grad(), model.precision():
-        for batch in progress([[order[i] for i in own] for own in batches], "reading layers"):
-            staged = model.staged([rows[i] for i in batch])
-            ids, real = (own.to(model.embeddings.weight.device) for own in staged[:2])
-            every = backbone(
-                input_ids=ids,
-                attention_mask=real.long(),
-                use_cache=False,
-                output_hidden_states=True,
-            ).hidden_states
-            starts = torch.tensor([rows[i].start for i in batch])
-            shares = real.cpu() / real.cpu().sum(dim=1, keepdim=True)
-            if states is None:
-                states = unfilled(len(layers), len(rows), every[layers[0]].shape[-1])
-            for place, hidden in enumerate(every[layer].float().cpu() for layer in layers):
-                if model.form.mean_pooled:
-                    states[place, batch] = (hidden * shares[..., None]).sum(dim=1)
-                else:
-                    states[place, batch] = hidden[torch.arange(len(batch)), starts]
-    assert states is not None
-    return states
+class InnerLayers:
+    """The features at some layers, from one more pass over the rows."""
+
+    def __init__(self, snapshot: Snapshot, layers: Sequence[int], layer_count: int) -> None:
+        model = snapshot.model
+        blocks = block_names(model.backbone)
+        if len(blocks) == layer_count:
+            blocks = [blocks[layer - 1] for layer in layers]
+        else:  # as in ALBERT, whose one block is called for every layer
+            layers = range(1, layer_count + 1)
+        self._layers = layers
+        deep = model.sharing_backbone()
+        tokenizer = model.form.tokenizer
+        deep.extractor = with_inner_blocks(model.extractor, model.backbone, tokenizer, blocks)
+        deep.feature_width = None
+        self._last_width = deep.extractor.traits.width
+        self._width = deep.extractor.inner_width // max(len(layers), 1)
+        questions = {
+            split: [[row.first_target() for row in rows] for rows in tasks]
+            for split, tasks in snapshot.rows.items()
+        }
+        self._all_layers = cache(Snapshot(deep, questions, snapshot.trained).features)
+
+    def features(self, layer: int, split: str) -> Features:
+        features = self._all_layers(split)
+        start = self._last_width + self._layers.index(layer) * self._width
+        return features._replace(values=features.values[:, start : start + self._width].copy())

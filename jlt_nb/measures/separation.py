@@ -12,7 +12,7 @@ from sklearn.metrics import silhouette_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import normalize
 
-from jlt_nb.results.folder import Features
+from jlt_nb.scores import Features
 
 NEIGHBOURS = 10
 DISTANCES_MB = 64  # in memory at once
@@ -21,11 +21,12 @@ DISTANCES_MB = 64  # in memory at once
 def nearest_mean(train: Features, test: Features) -> list[float]:
     """Percent of test rows whose nearest class mean, by cosine, is their own.
 
-    Here and in `knn` the paper's code sets half of the test rows aside, in place of `train`.
+    Here and in `knn`, the paper's code learns from half of the test rows, in place of `train`.
     """
     classes = np.unique(train.labels)
     means = np.stack([_unit(train.values[train.labels == c]).mean(axis=0) for c in classes])
-    return _accuracies(classes[(_unit(test.values) @ _unit(means).T).argmax(axis=1)], test)
+    cosines = _unit(test.values) @ _unit(means).T
+    return _accuracies(classes[cosines.argmax(axis=1)], test)
 
 
 def knn(train: Features, test: Features) -> list[float]:
@@ -63,11 +64,13 @@ def _accuracies(chosen: np.ndarray, test: Features) -> list[float]:
     return [100 * right[test.tasks == task].mean() for task in np.unique(test.tasks)]
 
 
-def _within_tasks(of: Callable[[np.ndarray, np.ndarray], float], test: Features) -> list[float]:
-    """It takes two classes, one of them with two rows, and rows that are not all alike."""
+def _within_tasks(score: Callable[[np.ndarray, np.ndarray], float], test: Features) -> list[float]:
+    """A task needs two classes, one of them with two rows, and rows that are not all alike."""
     values = []
-    for task in np.unique(test.tasks):
-        rows, labels = _unit(test.values[test.tasks == task]), test.labels[test.tasks == task]
-        defined = 1 < len(set(labels)) < len(labels) and (rows != rows[0]).any()
-        values.append(100 * of(rows, labels) if defined else np.nan)
+    for task in test.by_task():
+        rows = _unit(task.values)
+        if 1 < len(set(task.labels)) < len(rows) and (rows != rows[0]).any():
+            values.append(100 * score(rows, task.labels))
+        else:
+            values.append(np.nan)
     return values

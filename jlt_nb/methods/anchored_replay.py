@@ -1,54 +1,90 @@
 """Anchored replay, our own method. docs/jlt.md says what it takes from prior work."""
 
-import math
 from collections import deque
+from collections.abc import Sequence
 from contextlib import nullcontext
-from itertools import chain
 from typing import cast
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import mse_loss, normalize
 
+from jlt_nb.config.declarations import Count, Traits
 from jlt_nb.data.stream import Task
 from jlt_nb.measures.jlt.statistics import Statistics, carried, statistics_of, typical_rows
 from jlt_nb.methods.base import Method
 from jlt_nb.models.blocks import train_top
-from jlt_nb.models.checks import read_at_depths
-from jlt_nb.models.forms import EncoderForm, PooledForm, PromptForm, Row
+from jlt_nb.models.forms import EncoderForm, Form, PooledForm, PromptForm
 from jlt_nb.models.lifted_head import LiftedHead
 from jlt_nb.models.model import Model
+from jlt_nb.models.rows import Row
+from jlt_nb.models.withholding import labels_of
 from jlt_nb.speed import FastProducts
 
 SHARPNESS = 16  # of the softmax over cosines
+TASK_STATE = ("_before", "_whitening", "_means", "_places", "_rates")  # dropped after each task
 
 
 class AnchoredReplay(Method):
     """L = CE(cosine to every class mean so far) + λ MSE(feature, feature before this task).
 
-    Both terms are measured in the discriminant's whitened space, and λ is `drift_weight`. Each
-    batch gains `replayed` anchors. The rate falls to 0 within a task, and starts at `later_rate`
-    times `lr` after the first. The head is a discriminant on class statistics, which are carried
-    along with the features' drift after each task. Stores those and one anchor row a class.
+    The head is a linear discriminant, and both terms are measured in its whitened space. Keeps the
+    discriminant's class statistics, and one typical row of each class, its anchor. Each batch gains
+    some anchors. After each task, the old statistics are moved along with the features' drift.
     """
 
+    class Options(Method.Options):
+        mean_pooled: bool = True
+        """The feature is the mean of the text's states. False takes the feature that Base has."""
+        depths: Count = 4
+        """The feature is taken at so many evenly spaced blocks, of which the last is one."""
+        features: int = Field(6144, ge=0)
+        """The number of random Fourier features beside the linear ones."""
+        sigma: float = Field(0.5, gt=0)
+        """σ of their kernel exp(−σ d² / 2), where d² is the mean squared difference."""
+        shrinkage: float = Field(0.05, gt=0, le=1)
+        """The share of the head's covariance that is replaced by a multiple of the identity."""
+        loss_shrinkage: float = Field(0.2, gt=0, le=1)
+        """The same share, for the whitening in the loss."""
+        drift_weight: float = Field(10.0, ge=0)
+        """λ, the weight of the features' squared drift, after the first task."""
+        first_drift_weight: float = Field(1.0, ge=0)
+        """λ in the first task."""
+        later_rate: float = Field(0.2, gt=0)
+        """The learning rate after the first task, as a share of `lr`."""
+        decay: bool = True
+        """The learning rate falls to 0 within each task."""
+        replayed: int = Field(4, ge=0)
+        """The anchors that are added to each batch."""
+        carry: bool = True
+        """Move the old statistics with the features' drift."""
+        trained_tasks: int | None = Field(None, ge=0)
+        """The backbone is frozen after so many tasks. None trains it on all."""
+        trained_share: float = Field(0.25, gt=0, le=1)
+        """The share of the blocks that train, from the top. At 1 the embeddings train too."""
+        least_scale: float = Field(0.1, ge=0)
+        """No feature is divided by less than this share of the median deviation."""
+
+    traits = Traits(
+        has_head=False, own_form=True, settings={"epochs": 1, "batch_size": 16, "lr": 5e-5}
+    )
     statistics: Statistics | None = None
 
     def build_model(self) -> Model:
-        pretrained, options = self.pretrained, self.options
-        token = PromptForm if pretrained.kind == "decoder" else EncoderForm
-        model = pretrained.model(pretrained.form(PooledForm if options["mean_pooled"] else token))
-        read_at_depths(model, options["depths"])
-        train_top(model.backbone, options["trained_share"])
-        classes = [sorted({row.label for row in task.train}) for task in pretrained.stream.tasks]
-        model.head = LiftedHead.drawn(
-            model.width,
-            [*chain(*classes)],
-            options["features"],
-            options["sigma"],
-            self.settings.seed,
-        ).to(model.device)
+        pretrained = self.pretrained
+        options = self.options
+        form: type[Form] = PooledForm
+        if not options.mean_pooled:
+            form = PromptForm if pretrained.kind == "decoder" else EncoderForm
+        model = pretrained.model(pretrained.form(form), options.depths)
+        train_top(model.backbone, options.trained_share)
+        stream = pretrained.stream
+        labels = [label for task in stream.tasks for label in labels_of(task, stream)]
+        seed = self.settings.seed
+        head = LiftedHead.drawn(model.width, labels, options.features, options.sigma, seed)
+        model.head = head.to(model.device)
         return model
 
     @property
@@ -57,75 +93,90 @@ class AnchoredReplay(Method):
 
     def setup(self) -> None:
         self.anchors: list[Row] = []
-        self.resumed()
+        self._freeze_if_due()
 
     def resumed(self) -> None:
-        if (last := self.options["trained_tasks"]) is not None and self.task_number >= last:
-            self.model.freeze_backbone()
+        self._freeze_if_due()
 
     def begin_task(self, task: Task, rows: list[Row]) -> list[Row]:
         self._before = self._features(rows)
-        if self.model.feature_cache is not None:
+        if not self._trains_on(task.index):
             return []
-        linear = self.head.linear(self._before.to(self.model.device))
-        known = statistics_of(linear[: len(rows)].cpu(), _labels(rows), torch.float32)
-        if (old := self.statistics) is not None:
-            unlifted = slice(self.model.width)
-            known = old._replace(
-                means=old.means[:, unlifted], scatter=old.scatter[unlifted, unlifted]
-            ).plus(known)
-        whitening = known.whitening(self.options["loss_shrinkage"])
-        self._whitening, self._means = (
-            matrix.float().to(self.model.device) for matrix in (whitening, known.means @ whitening)
-        )
-        self._places = dict(zip(rows + self.anchors, linear @ self._whitening, strict=True))
-        steps = self.settings.epochs * math.ceil(len(rows) / self.settings.batch_size)
-        rate = self.settings.lr * (self.options["later_rate"] if self.anchors else 1)
-        self._rates = deque(
-            np.linspace(rate, 0 if self.options["decay"] else rate, steps + 1).tolist()
-        )
+        device = self.model.device
+        standardized = self.head.linear(self._before.to(device))
+        statistics = statistics_of(standardized[: len(rows)].cpu(), _labels(rows), torch.float32)
+        if self.statistics is not None:
+            statistics = self.statistics.of_first(self.model.width).plus(statistics)
+        whitening = statistics.whitening(self.options.loss_shrinkage)
+        self._whitening = whitening.float().to(device)
+        self._means = (statistics.means @ whitening).float().to(device)
+        # Where each row lies in the whitened space, before this task's training.
+        self._places = dict(zip(rows + self.anchors, standardized @ self._whitening, strict=True))
+        first_rate = self.settings.lr * (self.options.later_rate if self.anchors else 1)
+        last_rate = 0 if self.options.decay else first_rate
+        rates = np.linspace(first_rate, last_rate, self.steps_over(len(rows)) + 1)
+        self._rates = deque(rates.tolist())
         self.after_step()
         return rows
 
-    def after_step(self) -> None:
-        self.optimizers[0].param_groups[0]["lr"] = self._rates.popleft()
-
     def batches(self, rows: list[Row]) -> list[list[Row]]:
-        count = min(self.options["replayed"], len(self.anchors))
+        count = min(self.options.replayed, len(self.anchors))
         return [batch + self.rng.sample(self.anchors, count) for batch in super().batches(rows)]
 
     def loss(self, batch: list[Row]) -> Tensor:
         states = self.model.eval().states(batch)  # dropout would count as drift
-        places, centre = self.head.linear(states) @ self._whitening, self._means.mean(dim=0)
+        places = self.head.linear(states) @ self._whitening
+        centre = self._means.mean(dim=0)
         cosines = normalize(places - centre) @ normalize(self._means - centre).T
         labels = self.model.staged(batch).labels[:, None]
-        # In DIL a label has a mean in each of its tasks, and any of them will do.
-        others = self.head.labels[: len(self._means)] != labels
-        log_gold = (SHARPNESS * cosines).log_softmax(dim=1).masked_fill(others, -torch.inf)
+        # In DIL a label has a mean in each of its tasks, and any of them is right.
+        is_wrong = self.head.labels[: len(self._means)] != labels
+        log_right = (SHARPNESS * cosines).log_softmax(dim=1).masked_fill(is_wrong, -torch.inf)
         drift = mse_loss(places, torch.stack([self._places[row] for row in batch]))
-        weight = self.options["drift_weight" if self.anchors else "first_drift_weight"]
-        return weight * drift - log_gold.logsumexp(dim=1).mean()
+        weight = self.options.drift_weight if self.anchors else self.options.first_drift_weight
+        return weight * drift - log_right.logsumexp(dim=1).mean()
+
+    def after_step(self) -> None:
+        self.optimizers[0].param_groups[0]["lr"] = self._rates.popleft()
 
     def end_task(self, task: Task, rows: list[Row]) -> None:
-        head, now = self.head, self._features(rows)
-        with FastProducts() if self.model.speedups else nullcontext():
-            before, after = (head.lift(unlifted).cpu() for unlifted in (self._before, now))
-            features, labels = after[: len(rows)], _labels(rows)
-            old, new = self.statistics, statistics_of(features, labels, torch.float32)
-            if old is not None and self.options["carry"] and self.model.feature_cache is None:
-                old = carried(old, before, after, len(self.anchors))
-        self.statistics = new if old is None else old.plus(new)
-        factor = self.statistics.factor(self.options["shrinkage"])
-        head.hold(self.statistics.head(factor))
-        typical = typical_rows(self.statistics, features, labels, factor)
+        has_moved = self._trains_on(task.index)
+        now = self._features(rows) if has_moved else self._before
+        labels = _labels(rows)
+        with FastProducts() if self.settings.speedups else nullcontext():
+            after = self.head.lift(now).cpu()
+            statistics = statistics_of(after[: len(rows)], labels, torch.float32)
+            old = self.statistics
+            if old is not None and has_moved and self.options.carry:
+                old = carried(old, self.head.lift(self._before).cpu(), after, len(self.anchors))
+        if old is not None:
+            statistics = old.plus(statistics)
+        self.statistics = statistics
+        factor = statistics.factor(self.options.shrinkage)
+        self.head.set_weights(statistics.head(factor))
+        typical = typical_rows(statistics, after[: len(rows)], labels, factor)
         self.anchors += [rows[index]._replace(replayed=True) for index in typical]
-        self.resumed()
+        self._freeze_if_due()
+        for name in TASK_STATE:
+            vars(self).pop(name, None)
+
+    def planned_steps(self, task: Task, sizes: Sequence[int]) -> dict[str, int]:
+        if not self._trains_on(task.index):
+            return {}
+        return super().planned_steps(task, sizes)
+
+    def _trains_on(self, task_index: int) -> bool:
+        return self.options.trained_tasks is None or task_index < self.options.trained_tasks
+
+    def _freeze_if_due(self) -> None:
+        if not self._trains_on(self.task_number):  # which is the next task's index
+            self.model.freeze_backbone()
 
     def _features(self, rows: list[Row]) -> Tensor:
-        """Of the rows, and then of the anchors. The first task's set the head's scale."""
+        """The features of the rows, and then of the anchors. The first task's standardize all."""
         features = self.model.encode(rows).features
         if not self.anchors:
-            self.head.standardize(features, self.options["least_scale"])
+            self.head.standardize(features, self.options.least_scale)
             return features
         return torch.cat([features, self.model.encode(self.anchors).features])
 

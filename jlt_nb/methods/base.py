@@ -1,79 +1,86 @@
-"""Base, and the interface that every other method changes a little."""
+"""Base, which is also the class that every other method extends."""
 
 import copy
+import math
 import random
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
-from jlt_nb.config.catalogue import JLT_LR, METHODS
+from jlt_nb.config.catalogue import JLT_LR
+from jlt_nb.config.declarations import CheckedValues, Traits
+from jlt_nb.config.option_values import OptionValues
 from jlt_nb.data.stream import Task
-from jlt_nb.models.forms import DecoderForm, EncoderForm, Form, PromptForm, Row
-from jlt_nb.models.heads import TaskHeads
-from jlt_nb.models.loading import Pretrained
+from jlt_nb.methods import weights
+from jlt_nb.methods.replaying import replaying
+from jlt_nb.models.forms import DecoderForm, EncoderForm, Form, PromptForm
 from jlt_nb.models.model import Model
+from jlt_nb.models.pretrained import Pretrained
+from jlt_nb.models.rows import Row
+from jlt_nb.origin import declares_options, is_users, note_subclass
 from jlt_nb.speed import AdamW, skip_unused_rows, subnormals_flushed
-from jlt_nb.training import BACKBONE_DECAY, HEAD_DECAY, fit
-from jlt_nb.usercode import weights
-from jlt_nb.usercode.source import remember_sources
+from jlt_nb.training import PAPER_RECIPE, Epochs, Recipe, fit
 
-CONTAINERS = (list, dict, set, deque)
+# The paper's weight decay.
+BACKBONE_DECAY = 5e-4
+HEAD_DECAY = 0.01
+
+
+class TaskLog(NamedTuple):
+    """What happened while a task was learnt."""
+
+    losses: list[float]  # of each step
+    trained_sizes: dict[int, int]  # the entries of each weight that was trained, by its id
 
 
 class Method:
-    """Base: train each task in turn with cross-entropy. Stores nothing between tasks.
+    """Base: train each task in turn with cross-entropy, and keep nothing between tasks.
 
-    A subclass overrides `setup`, `begin_task`, `batches`, `loss`, `after_step` or `end_task`.
-    What it assigns to `self` is what it stores: that is counted and checkpointed, unless its
-    name starts with an underscore. Any weight in there that requires a gradient is trained.
+    A subclass overrides any of `setup`, `begin_task`, `batches`, `loss`, `after_step` and
+    `end_task`. Whatever it assigns to `self` is checkpointed, and counts as what it keeps. Any
+    weight in there that requires a gradient is trained. See docs/own_method.md.
     """
 
+    class Options(CheckedValues):
+        """The method's options. Each is a field with a default, and a string that describes it."""
+
+    traits: ClassVar[Traits] = Traits()
     decoder_form: ClassVar[type[Form]] = DecoderForm
     model_class: ClassVar[type[Model]] = Model  # a subclass may change what a row's states are
+    # The attributes that a resumed run makes again, so that no checkpoint needs them.
+    rebuilt_attributes: ClassVar[tuple[str, ...]] = ("pretrained", "settings", "options", "rng")
     language_model: Model | None = None  # a decoder's, while it trains through class heads
 
     def __init_subclass__(cls) -> None:
-        if not cls.__module__.startswith("jlt_nb."):
-            remember_sources()  # now, before the user can edit them
+        note_subclass(cls)
 
     def __init__(self, pretrained: Pretrained) -> None:
-        for name in dir(type(self)):  # `memory = []` in a class is each run's own, and is stored
-            if name[:2] != "__" and isinstance(shared := getattr(type(self), name), CONTAINERS):
-                setattr(self, name, copy.deepcopy(shared))
-        self.pretrained, self.settings = pretrained, pretrained.settings
-        self.options = self.settings.options()
-        if self.settings.method not in METHODS:  # so that reading them there counts too
-            self.settings = self.settings.model_copy(update={"method_options": self.options})
+        self._copy_class_containers()
+        self.pretrained = pretrained
+        settings = pretrained.settings
+        is_declared = declares_options(type(self))
+        self.options = OptionValues.of(self.Options, settings.method_options, is_declared)
+        self.settings = settings.model_copy(update={"method_options": self.options})
         self.model = self.build_model()
         if not isinstance(self.model, self.model_class):
-            plain, self.model = self.model, self.model.rebuilt_as(self.model_class)
-            pretrained.handed_out[self.model] = pretrained.handed_out[plain]
+            self.model = pretrained.as_class(self.model, self.model_class)
+        pretrained.forget_texts()
         self.settings = self.settings.model_copy(update={"max_length": self.model.form.max_length})
         self.rng = random.Random(0)
-        self.notes: dict[str, Any] = {}  # about the latest task; goes to run.json
-        self.task_number = 0
-        self._step_losses: list[float] = []  # of the latest task
-        self._trained: dict[int, int] = {}  # the size of each weight that the latest task trained
+        self.notes: dict[str, Any] = {}  # about the latest task; they go into run.json
+        self.task_number = 0  # from 1
+        self._step_losses: list[float] = []
+        self._trained_sizes: dict[int, int] = {}
+        self._saver: Any = None  # while a task is being learnt
         self.setup()
-        weights.move_to_device_and_clear_grads(self)
-
-    def build_model(self) -> Model:
-        form = self.decoder_form if self.pretrained.kind == "decoder" else EncoderForm
-        pretrained = self.pretrained
-        model = pretrained.model(pretrained.form(form))
-        if self.settings.classifier == "lm":
-            return model
-        lm_head = copy.deepcopy(model.head).requires_grad_(self.settings.jlt_in_training)
-        self.language_model = pretrained.around(model.backbone, lm_head, model.form)
-        heads = pretrained.task_heads()
-        heads.cosine = self.settings.classifier == "cosine"
-        return pretrained.around(model.backbone, heads, pretrained.form(PromptForm))
+        weights.move_to_device_and_clear_grads(self, pretrained.device)
 
     def setup(self) -> None:
-        """Create what the method stores. Called once the model is loaded, and again on resuming."""
+        """Create what the method keeps. Called once the model is loaded, and again on resuming."""
 
     def begin_task(self, task: Task, rows: list[Row]) -> list[Row]:
         """Prepare for a task.
@@ -102,41 +109,111 @@ class Method:
         """Store what the method keeps of `task`, whose training examples are `rows`."""
 
     def resumed(self) -> None:
-        """Called before a checkpoint of `task_number` tasks is restored, to redo any hooks."""
+        """Called before a checkpoint of `task_number` tasks is restored, to add any hooks again."""
+
+    def build_model(self) -> Model:
+        pretrained = self.pretrained
+        if pretrained.kind == "encoder":
+            return pretrained.model(pretrained.form(EncoderForm))
+        model = pretrained.model(pretrained.form(self.decoder_form))
+        if self.settings.classifier == "lm":
+            return model
+        lm_head = copy.deepcopy(model.head).requires_grad_(self.settings.jlt_in_training)
+        self.language_model = pretrained.around(model.backbone, lm_head, model.form)
+        heads = pretrained.task_heads()
+        heads.cosine = self.settings.classifier == "cosine"
+        return pretrained.around(model.backbone, heads, pretrained.form(PromptForm))
 
     @property
     def evaluated(self) -> Model:
         """The model that is measured."""
         return self.model
 
+    def for_classifier(self, model: Model) -> Model | None:
+        """The measured `model` with the head that the classifier level scores, if there is one."""
+        return model
+
     def for_jlt(self, model: Model) -> Model:
-        """`model` with the head that JLT tunes, which for a decoder is its LM head."""
-        return model.with_head_of(self.language_model) if self.language_model else model
+        """The measured `model` with the head that JLT tunes. For a decoder that is its LM head."""
+        if self.language_model:
+            return model.sharing_backbone(like=self.language_model)
+        return model
 
-    def learn(self, task: Task, rows: list[Row]) -> None:
+    def planned_steps(self, task: Task, sizes: Sequence[int]) -> dict[str, int]:
+        """The steps of each of a task's training loops, given every task's number of rows."""
+        return {"training": self.steps_over(sizes[task.index])}
+
+    def steps_over(self, rows: int, size: int | None = None, epochs: int | None = None) -> int:
+        """The steps that a loop takes over so many rows. By default the settings give the rest."""
+        batches = math.ceil(rows / (size or self.settings.batch_size))
+        return (epochs or self.settings.epochs) * self._recipe.steps_for(batches)
+
+    def learn(self, task: Task, rows: list[Row], saver: Any = None) -> TaskLog:
+        """Learn one task. With a `saver`, each training loop can be stopped and resumed."""
         self.rng.seed(f"{self.settings.seed} {task.index}")
-        self.task_number, self.notes = task.index + 1, {}
-        self._step_losses, self._trained = [], {}
+        self.task_number = task.index + 1
+        self.notes = {}
         self.model.seen.fill_(self.task_number)
+        self._saver = saver
         chosen = self.begin_task(task, rows)
-        self.train_on(rows if chosen is None else chosen, f"task {self.task_number}")
+        self.train_on(rows if chosen is None else chosen)
         self.end_task(task, rows)
-        weights.move_to_device_and_clear_grads(self)
+        weights.move_to_device_and_clear_grads(self, self.pretrained.device)
+        log = TaskLog(self._step_losses, self._trained_sizes)
+        self._step_losses = []
+        self._trained_sizes = {}
+        self._saver = None
+        return log
 
-    def train_on(self, rows: list[Row], title: str) -> None:
-        batches = self.epochs(rows, self.settings.epochs)
-        if batches:
-            self.model.train()
-            weights.move_to_device_and_clear_grads(self)
-            loss = self.loss if self.settings.method in METHODS else weights.watched_loss(self)
-            with subnormals_flushed(self.settings.speedups):
-                losses = fit(loss, batches, self.optimizers[0], title, self._stepped, self)
-            self._step_losses += losses
-            self._trained |= weights.trainable(self)
+    def train_on(self, rows: list[Row], name: str = "training") -> None:
+        """The method's own loop, with its `batches`, `loss` and `after_step`."""
+        epochs = self.epochs(rows, self.settings.epochs)
+        if not any(epochs.drawn):
+            return
+        self.model.train()
+        weights.move_to_device_and_clear_grads(self, self.pretrained.device)
+        loss = weights.checked_loss(self) if is_users(type(self).__module__) else self.loss
+        losses = self.run_loop(name, self.model, loss, epochs, self.optimizers[0], self._stepped)
+        self._step_losses += losses
+        self.model.eval()
+
+    def run_loop(
+        self,
+        name: str,
+        model: Model,
+        loss: Callable[[list[Row]], Tensor],
+        epochs: Epochs,
+        optimizer: Optimizer,
+        after_step: Callable[[Sequence[list[Row]]], None] | None = None,
+    ) -> list[float]:
+        """Train `model` with the run's recipe, speed-ups and checkpoints. Every loop uses this."""
+        saver = self._saver.for_loop(self, name) if self._saver else None
+        with subnormals_flushed(self.settings.speedups), replaying(self, model) as graphs:
+            losses = fit(
+                loss,
+                epochs,
+                optimizer,
+                f"task {self.task_number}'s {name}",
+                recipe=self._recipe,
+                after_step=after_step,
+                saver=saver,
+                graphs=graphs,
+            )
+        self._trained_sizes |= weights.trainable_sizes(self)
+        return losses
+
+    def epochs(self, rows: list[Row], count: int) -> Epochs:
+        """A user's `batches` is called before each epoch, since it may depend on the training."""
+
+        def draw() -> list[list[Row]]:
+            was_training = self.model.training
             self.model.eval()
+            batches = list(self.batches(rows))
+            self.model.train(was_training)
+            return batches
 
-    def epochs(self, rows: list[Row], count: int) -> list[list[Row]]:
-        return [batch for _ in range(count) for batch in self.batches(rows)]
+        drawn_now = 1 if is_users(self.batches.__module__) else count
+        return Epochs([list(self.batches(rows)) for _ in range(drawn_now)], count, draw)
 
     def shuffled(self, rows: Sequence[Row], size: int) -> list[list[Row]]:
         order = self.rng.sample(rows, len(rows))
@@ -145,41 +222,64 @@ class Method:
     @cached_property
     def optimizers(self) -> list[AdamW]:
         """One for the whole run, and a second for the head under `jlt_in_training`."""
-        modules = nn.ModuleList(m for m in vars(self).values() if isinstance(m, nn.Module))
-        optimizers = [self.optimizer_for(self.model, modules)]
+        modules = [value for value in vars(self).values() if isinstance(value, nn.Module)]
+        optimizers = [self.optimizer_for(self.model, nn.ModuleList(modules))]
         if self.settings.jlt_in_training:
             optimizers.append(AdamW(self.for_jlt(self.model).head.parameters(), lr=JLT_LR))
         return optimizers
 
     def optimizer_for(self, model: Model, modules: nn.Module) -> AdamW:
-        """AdamW over the trainable weights of `modules`, with linear heads at their own rate."""
-        tied = any(weight is model.embeddings.weight for weight in model.head.parameters())
-        skip_unused_rows(model.embeddings, not tied)
-        heads = set(model.head.parameters()) if isinstance(model.head, TaskHeads) else set()
-        body = [w for w in modules.parameters() if w.requires_grad and w not in heads]
-        top = [w for w in modules.parameters() if w in heads]
-        return AdamW(
-            [
-                {"params": body, "lr": self.settings.lr, "weight_decay": BACKBONE_DECAY},
-                {"params": top, "lr": self.settings.head_lr, "weight_decay": HEAD_DECAY},
-            ]
-        )
+        """AdamW over the trainable weights of `modules`, with class heads at their own rate."""
+        settings = self.settings
+        is_tied = any(weight is model.embeddings.weight for weight in model.head.parameters())
+        is_papers = self._recipe == PAPER_RECIPE and settings.weight_decay is None
+        skip_unused_rows(model.embeddings, is_papers and not is_tied)
+        head_weights = weights.class_head_weights(model)
+        heads = [weight for weight in modules.parameters() if weight in head_weights]
+        trainable = [weight for weight in modules.parameters() if weight.requires_grad]
+        body = [weight for weight in trainable if weight not in head_weights]
+        groups: list[dict[str, Any]] = [
+            {"params": body, "lr": settings.lr, "weight_decay": BACKBONE_DECAY},
+            {"params": heads, "lr": settings.head_lr, "weight_decay": HEAD_DECAY},
+        ]
+        if settings.weight_decay is not None:
+            for group in groups:
+                group["weight_decay"] = settings.weight_decay
+        return AdamW(groups)
 
-    def _stepped(self, batch: list[Row]) -> None:
-        if self.settings.jlt_in_training and (new := split(batch)[0]):
-            # The appendix's second optimizer: the head alone, on each new row's first target.
-            rows = [row._replace(targets=row.targets[:1]) for row in new]
-            with self.model.inference():
-                features = self.model.states(rows)
-            if self.language_model:
-                tokens = self.language_model.form.targets
-                rows = [row._replace(targets=tokens[row.label][:1]) for row in rows]
-            self.for_jlt(self.model).scores(features, rows).cross_entropy().backward()
-            self.optimizers[1].step()
-            self.optimizers[1].zero_grad()
+    @property
+    def _recipe(self) -> Recipe:
+        return Recipe(*(getattr(self.settings, name) for name in Recipe._fields))
+
+    def _copy_class_containers(self) -> None:
+        """A list or a dict in the class's body, such as `memory = []`, becomes this run's own."""
+        for name in dir(type(self)):
+            value = getattr(type(self), name)
+            if not name.startswith("__") and isinstance(value, list | dict | set | deque):
+                setattr(self, name, copy.deepcopy(value))
+
+    def _stepped(self, batches: Sequence[list[Row]]) -> None:
+        if self.settings.jlt_in_training:
+            new_rows, _ = split([row for batch in batches for row in batch])
+            if new_rows:
+                self._tune_head(new_rows)
         self.after_step()
 
+    def _tune_head(self, rows: list[Row]) -> None:
+        """The second optimizer of the paper's appendix: the head alone, on first targets."""
+        rows = [row._replace(targets=row.targets[:1]) for row in rows]
+        with self.model.inference():
+            features = self.model.states(rows)
+        if self.language_model:
+            label_tokens = self.language_model.form.targets
+            rows = [row._replace(targets=label_tokens[row.label][:1]) for row in rows]
+        self.for_jlt(self.model).scores(features, rows).cross_entropy().backward()
+        self.optimizers[1].step()
+        self.optimizers[1].zero_grad()
 
-def split(batch: list[Row]) -> tuple[list[Row], list[Row]]:
-    """A batch's new rows and its replayed rows. A short batch does not divide in halves."""
-    return [row for row in batch if not row.replayed], [row for row in batch if row.replayed]
+
+def split(batch: Sequence[Row]) -> tuple[list[Row], list[Row]]:
+    """A batch's new rows and its replayed ones. A short batch does not divide into halves."""
+    new = [row for row in batch if not row.replayed]
+    replayed = [row for row in batch if row.replayed]
+    return new, replayed

@@ -1,21 +1,28 @@
 """DER++ (Buzzega et al. 2020, "Dark Experience for General Continual Learning")."""
 
+from pydantic import Field
 from torch import Tensor
 
 from jlt_nb.data.stream import Task
 from jlt_nb.methods.base import split
 from jlt_nb.methods.er import ER
-from jlt_nb.models.forms import Row
 from jlt_nb.models.model import Model
+from jlt_nb.models.rows import Row
 
 
 class Derpp(ER):
     """L = CE(new) + β CE(replay) + α MSE(student, teacher on replay).
 
-    α is `logit_weight` and β is `replay_weight`. Stores ER's buffer and a copy of the model from
-    the end of the last task. The source paper stores logits in the buffer instead, and draws two
-    replay batches; the transfer paper uses this teacher and one.
+    Keeps ER's buffer and a copy of the model from the end of the last task. The source paper stores
+    logits in the buffer instead, and draws two replay batches; the transfer paper uses this teacher
+    and one batch.
     """
+
+    class Options(ER.Options):
+        logit_weight: float = Field(0.5, ge=0)
+        """α, the weight of the squared difference from the teacher's logits on replayed rows."""
+        replay_weight: float = Field(0.5, ge=0)
+        """β, the weight of the cross-entropy on replayed rows."""
 
     teacher: Model | None = None
 
@@ -24,12 +31,12 @@ class Derpp(ER):
             return super().loss(batch)
         new_rows, replay_rows = split(batch)
         new, replay = self.model.each(new_rows, replay_rows)
-        # The teacher has not met this task, so its classes are masked out of the MSE.
-        drift = replay.squared_error(self.teacher(replay_rows).logits)
+        # The teacher has not met this task, so the task's classes are left out of the MSE.
+        logit_error = replay.squared_error(self.teacher(replay_rows).logits)
         return (
             new.cross_entropy()
-            + self.options["replay_weight"] * replay.cross_entropy()
-            + self.options["logit_weight"] * drift
+            + self.options.replay_weight * replay.cross_entropy()
+            + self.options.logit_weight * logit_error
         )
 
     def end_task(self, task: Task, rows: list[Row]) -> None:

@@ -1,6 +1,7 @@
 """FeCAM (Goswami et al. 2023)."""
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from jlt_nb.methods.ncm import OnFrozenFeatures
@@ -10,20 +11,35 @@ from jlt_nb.models.fitted_heads import ClassGaussians
 class FeCAM(OnFrozenFeatures):
     """Predicts argmin (h − μ_k)ᵀ C_k⁻¹ (h − μ_k), for features of length 1.
 
-    C_k is the correlation matrix of Σ_k + γ mean(diag Σ_k) I, and γ is `shrinkage`. Stores μ_k and
-    C_k⁻¹. This is its authors' form for a pretrained transformer, with no Tukey transform.
+    C_k is the correlation matrix of Σ_k + γ mean(diag Σ_k) I, where Σ_k is the covariance of class
+    k. Keeps μ_k and C_k⁻¹.
+
+    This is its authors' script for a pretrained transformer. Unlike their paper's main form, it has
+    no Tukey transform and no off-diagonal shrinkage. Departure: the feature is the mean over the
+    text's tokens, where they take the first token.
     """
 
+    class Options(OnFrozenFeatures.Options):
+        shrinkage: float = Field(1.0, gt=0)
+        """γ, how many mean variances are added to the diagonal of each class's covariance."""
+
+    traits = OnFrozenFeatures.traits._replace(shares_labels=False)
+
     def new_head(self, width: int, classes: int) -> nn.Module:
-        means, precisions = torch.zeros(classes, width), torch.zeros(classes, width, width)
-        return ClassGaussians(means=means, precisions=precisions, counts=torch.zeros(classes))
+        return ClassGaussians(
+            means=torch.zeros(classes, width),
+            precisions=torch.zeros(classes, width, width),
+            counts=torch.zeros(classes),
+        )
 
     def add(self, head: ClassGaussians, features: Tensor, labels: Tensor) -> None:
         for label in labels.unique():
-            own = nn.functional.normalize(features[labels == label]).cpu().double()
-            covariance = own.T.cov(correction=0)
-            spread = float(covariance.diagonal().mean()) or 1.0  # one row has none
-            covariance.diagonal().add_(self.options["shrinkage"] * spread)
+            rows = nn.functional.normalize(features[labels == label]).cpu().double()
+            covariance = rows.T.cov(correction=0)
+            mean_variance = float(covariance.diagonal().mean()) or 1.0  # one row has none
+            covariance.diagonal().add_(self.options.shrinkage * mean_variance)
             deviations = covariance.diagonal().sqrt()
-            head.means[label], head.counts[label] = own.mean(dim=0).float(), len(own)
-            head.precisions[label] = (covariance / deviations.outer(deviations)).inverse().float()
+            correlation = covariance / deviations.outer(deviations)
+            head.means[label] = rows.mean(dim=0).float()
+            head.precisions[label] = correlation.inverse().float()
+            head.counts[label] = len(rows)

@@ -2,15 +2,27 @@
 
 from typing import Any
 
+from pydantic import Field
+
+from jlt_nb.config.declarations import Count, Traits
 from jlt_nb.data.stream import Task
 from jlt_nb.methods.base import Method
-from jlt_nb.models.forms import Row
+from jlt_nb.models.rows import Row
+from jlt_nb.models.withholding import labels_of
 
 SAMPLES_SHOWN = 5
 
 
 class GenerativeReplay(Method):
-    """Stores no real row. Samples are drawn before a task and dropped after it."""
+    """Keeps no real row. Samples of the earlier tasks are generated before each task."""
+
+    class Options(Method.Options):
+        sample_ratio: float = Field(0.2, ge=0)
+        """γ, the samples to generate, as a share of the new task's examples."""
+        top_k: Count = 20
+        """Each token is drawn from so many of the likeliest."""
+
+    traits = Traits(needs_decoder=True, generative=True, own_form=True)
 
     @property
     def form(self) -> Any:
@@ -20,23 +32,32 @@ class GenerativeReplay(Method):
         """For each entry, a text and label from that task, or None for a malformed sample."""
         raise NotImplementedError
 
+    def samples_per_task(self, task: Task, rows: int) -> int:
+        """⌊⌊γN⌋ / (t - 1)⌋, for the t-th task with N rows."""
+        # Rounding first keeps 0.29 × 100 from becoming 28.
+        return int(round(self.options.sample_ratio * rows, 6)) // max(task.index, 1)
+
     def pseudo_rows(self, task: Task, rows: list[Row]) -> list[Row]:
-        """Ask for ⌊⌊γN⌋ / (t - 1)⌋ samples of each earlier task, and keep the well-formed ones."""
-        # Rounding first keeps 0.29 × 100 from flooring to 28.
-        each = int(round(self.options["sample_ratio"] * len(rows), 6)) // max(task.index, 1)
-        tasks = [earlier for earlier in range(task.index) for _ in range(each)]
-        samples = zip(tasks, self.sample(tasks) if tasks else [], strict=True)
-        kept = [(earlier, *sample) for earlier, sample in samples if sample]
-        met = self.pretrained.stream.tasks[: task.index]
-        real = {self.form.labels[row.label]: row.label for old in met for row in old.train}
+        """Generate samples of each earlier task, and keep the well-formed ones."""
+        count = self.samples_per_task(task, len(rows))
+        tasks = [earlier for earlier in range(task.index) for _ in range(count)]
+        samples = self.sample(tasks) if tasks else []
+        kept = [(tasks[index], *sample) for index, sample in enumerate(samples) if sample]
+        stream = self.pretrained.stream
+        real_labels = {
+            stream.label_texts[label]: label
+            for earlier in stream.tasks[: task.index]
+            for label in labels_of(earlier, stream)
+        }
         self.notes["samples"] = {
             "asked": len(tasks),
             "well_formed": len(kept),
-            "real_label": sum(label in real for _, _, label in kept),
+            "real_label": sum(label in real_labels for _, _, label in kept),
             "examples": [[text, label] for _, text, label in kept[:SAMPLES_SHOWN]],
         }
-        pseudo = (
-            self.form.answered(text, self.form.answer(label), earlier, real.get(label, -1))
-            for earlier, text, label in kept
-        )
-        return [row._replace(replayed=True) for row in pseudo]
+        pseudo_rows = []
+        for earlier, text, label in kept:
+            targets = self.form.answer(label)
+            row = self.form.answered(text, targets, earlier, real_labels.get(label, -1))
+            pseudo_rows.append(row._replace(replayed=True))
+        return pseudo_rows

@@ -5,11 +5,16 @@ import math
 import torch
 from torch import Tensor, nn
 
-NO_SPREAD = 1e-10  # a row's squared distance from its class's mean, where ‖φ‖² is about 1
+from jlt_nb.models.heads import Head
+
+NO_SPREAD = 1e-10  # a squared distance from a class's mean that counts as 0; ‖φ‖² is about 1
 
 
 class KernelDiscriminant(nn.Module):
-    """Scores class k by -(φ - μ_k)ᵀ S⁺ (φ - μ_k), less the term that all classes share."""
+    """Scores class k by -(φ - μ_k)ᵀ S⁺ (φ - μ_k), without the term that all classes share.
+
+    φ is a row's random features, μ_k their mean in class k, and S⁺ the scatter's pseudo-inverse.
+    """
 
     directions: Tensor  # [width, D]; standard normal
     phases: Tensor
@@ -22,9 +27,9 @@ class KernelDiscriminant(nn.Module):
     def __init__(self, width: int, classes: int, features: int, seed: int) -> None:
         super().__init__()
         self.seed = seed
-        draws = torch.Generator().manual_seed(seed)
-        self.register_buffer("directions", torch.randn(width, features, generator=draws))
-        self.register_buffer("phases", 2 * math.pi * torch.rand(features, generator=draws))
+        generator = torch.Generator().manual_seed(seed)
+        self.register_buffer("directions", torch.randn(width, features, generator=generator))
+        self.register_buffer("phases", 2 * math.pi * torch.rand(features, generator=generator))
         self.register_buffer("sigma", torch.tensor(0.0))
         self.register_buffer("means", torch.zeros(classes, features))
         self.register_buffer("counts", torch.zeros(classes))
@@ -37,21 +42,20 @@ class KernelDiscriminant(nn.Module):
         return math.sqrt(2 / len(self.phases)) * angles.cos()
 
     def add(self, h: Tensor, labels: Tensor) -> None:
-        """Take in a task's rows. In DIL their classes may have rows already."""
+        """Update the statistics with a task's rows. In DIL their classes may have rows already."""
         lifted = self.lift(h.to(self.means.device))
         for label in labels.unique().tolist():
-            of_class = labels == label
-            mean, new, old = (
-                lifted[of_class].mean(dim=0),
-                int(of_class.sum()),
-                float(self.counts[label]),
-            )
-            lifted[of_class] -= mean
+            in_class = labels == label
+            mean = lifted[in_class].mean(dim=0)
+            new = int(in_class.sum())
+            old = float(self.counts[label])
+            lifted[in_class] -= mean
             if old:  # the spread between the old rows' mean and the new rows'
                 shift = mean - self.means[label]
                 self.scatter.addr_(shift, shift, alpha=old * new / (old + new))
                 mean = self.means[label] + shift * new / (old + new)
-            self.means[label], self.counts[label] = mean, old + new
+            self.means[label] = mean
+            self.counts[label] = old + new
         self.scatter.addmm_(lifted.T, lifted)
         self.weight = self._solve().to(self.means.device)
 
@@ -62,7 +66,8 @@ class KernelDiscriminant(nn.Module):
     def _solve(self) -> Tensor:
         """S⁺ μ. Only a singular S loses eigenvalues: those that `torch.linalg.pinv` would drop."""
         scatter = self.scatter.cpu() if self.scatter.is_mps else self.scatter  # MPS has no eigh
-        means, rows = self.means.T.to(scatter.device), int(self.counts.sum())
+        means = self.means.T.to(scatter.device)
+        rows = int(self.counts.sum())
         if scatter.trace() <= rows * NO_SPREAD:
             return means.clone()  # S⁺ would be 0, or rounding noise. This scores by nearest mean
         if rows - int(self.counts.count_nonzero()) >= len(scatter):
@@ -71,8 +76,8 @@ class KernelDiscriminant(nn.Module):
                 return torch.cholesky_solve(means.double(), factor).float()
         if rows < len(scatter) // 2:
             # S has rank under `rows`, so that many random vectors span its range.
-            draws = torch.Generator().manual_seed(self.seed)
-            vectors = torch.randn(len(scatter), rows + 10, generator=draws).to(scatter.device)
+            generator = torch.Generator().manual_seed(self.seed)
+            vectors = torch.randn(len(scatter), rows + 10, generator=generator).to(scatter.device)
             span = torch.linalg.qr(scatter @ vectors).Q
             values, vectors = torch.linalg.eigh(span.T @ scatter @ span)
             vectors = span @ vectors
@@ -83,12 +88,12 @@ class KernelDiscriminant(nn.Module):
         return (vectors / values[kept]) @ (vectors.T @ means)
 
 
-class Ensemble(nn.ModuleList):
+class Ensemble(Head, nn.ModuleList):
     """The log of the members' mean softmax."""
 
     @classmethod
     def for_prediction(cls, state: dict[str, Tensor]) -> "Ensemble":
-        """From a `state_dict`, less the scatter matrices, which only learning needs."""
+        """An ensemble from a `state_dict`, without the scatter that only learning needs."""
         members = cls(KernelDiscriminant(0, 0, 0, 0) for key in state if key.endswith(".sigma"))
         for key, tensor in state.items():
             number, name = key.split(".")

@@ -1,21 +1,29 @@
 """LAMOL (Sun et al. 2020, "LAnguage MOdeling for Lifelong Language Learning")."""
 
+from collections.abc import Sequence
+
+from pydantic import Field
 from torch import Tensor
 
 from jlt_nb.data.stream import Task
 from jlt_nb.methods.generative import GenerativeReplay
-from jlt_nb.models.forms import LamolForm, LamolTaskForm, Row
 from jlt_nb.models.generation import generate
+from jlt_nb.models.generative_forms import LamolForm, LamolTaskForm
 from jlt_nb.models.model import Model
-from jlt_nb.models.outputs import Outputs
+from jlt_nb.models.rows import Row
 
 
 class LamolG(GenerativeReplay):
-    """L = CE_QA + λ CE_LM, on new rows shuffled with samples of earlier tasks.
+    """L = CE* = CE_QA + λ CE_LM, on new rows shuffled with samples of earlier tasks.
 
-    λ is `lm_weight` and γ is `sample_ratio`. Stores nothing. All tasks share one generation token.
-    A row has no question, unlike in the source paper. A sample's label is not checked.
+    The QA loss is on the label, and the LM loss on the whole row. Keeps nothing. All tasks share
+    one generation token. Unlike in the source paper, a row has no question. A sample's label is
+    not checked.
     """
+
+    class Options(GenerativeReplay.Options):
+        lm_weight: float = Field(0.25, ge=0)
+        """λ, the weight of the loss on generating the whole example."""
 
     decoder_form = LamolForm
 
@@ -23,17 +31,23 @@ class LamolG(GenerativeReplay):
         return rows + self.pseudo_rows(task, rows)
 
     def loss(self, batch: list[Row]) -> Tensor:
-        qa, lm = self.both_forms(self.model, batch)
-        return qa.cross_entropy() + self.options["lm_weight"] * lm.cross_entropy()
+        qa, lm = self.model.each(*self.both_forms(batch))
+        return qa.cross_entropy() + self.options.lm_weight * lm.cross_entropy()
 
-    def both_forms(self, model: Model, rows: list[Row]) -> list[Outputs]:
-        return model.each(rows, [self.form.language_row(row) for row in rows])
+    def both_forms(self, rows: list[Row]) -> tuple[list[Row], list[Row]]:
+        """The rows in QA form, and in LM form."""
+        return rows, [self.form.language_row(row) for row in rows]
 
     def sample(self, tasks: list[int]) -> list[tuple[str, str] | None]:
         openings = [Row.opening(self.form.opening(task)) for task in tasks]
         room = self.form.max_length - len(openings[0].ids)
-        samples = generate(self.model, openings, room, top_k=self.options["top_k"])
+        samples = generate(self.model, openings, room, top_k=self.options.top_k)
         return [self._parse(ids) for ids in samples]
+
+    def planned_steps(self, task: Task, sizes: Sequence[int]) -> dict[str, int]:
+        """These are the steps if every sample is well formed."""
+        samples = task.index * self.samples_per_task(task, sizes[task.index])
+        return {"training": self.steps_over(sizes[task.index] + samples)}
 
     def _parse(self, ids: list[int]) -> tuple[str, str] | None:
         if ids.count(self.form.ans) != 1:
@@ -49,16 +63,21 @@ class LamolT(LamolG):
 
 
 class DistillingLamol(LamolT):
-    """What L2KD and LAMOL_KD share. τ is `temperature`."""
+    """What L2KD and LAMOL_KD share."""
+
+    class Options(LamolT.Options):
+        temperature: float = Field(2.0, gt=0)
+        """τ, which softens both sides of the distillation."""
 
     teacher: Model | None = None
 
-    def distilled(self, teacher: Model, rows: list[Row]) -> Tensor:
-        """KD* = KD_QA + λ KD_LM."""
-        qa, lm = (
-            student.distillation(taught.logits, self.options["temperature"])
-            for student, taught in zip(
-                self.both_forms(self.model, rows), self.both_forms(teacher, rows), strict=True
-            )
+    def mixed_loss(self, labelled: list[Row], distilled: list[Row], teacher: Model) -> Tensor:
+        """CE*(labelled) + KD*(distilled), where KD* = KD_QA + λ KD_LM. The student passes once."""
+        lm_weight = self.options.lm_weight
+        distilled_forms = self.both_forms(distilled)
+        qa, lm, *student = self.model.each(*self.both_forms(labelled), *distilled_forms)
+        kd_qa, kd_lm = (
+            outputs.distillation(taught.logits, self.options.temperature)
+            for outputs, taught in zip(student, teacher.each(*distilled_forms), strict=True)
         )
-        return qa + self.options["lm_weight"] * lm
+        return qa.cross_entropy() + lm_weight * lm.cross_entropy() + kd_qa + lm_weight * kd_lm

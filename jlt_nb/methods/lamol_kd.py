@@ -5,13 +5,13 @@ from torch import Tensor
 from jlt_nb.data.stream import Task
 from jlt_nb.methods.base import split
 from jlt_nb.methods.lamol import DistillingLamol
-from jlt_nb.models.forms import Row
+from jlt_nb.models.rows import Row
 
 
 class LamolKD(DistillingLamol):
     """L = CE*(new rows) + KD*(pseudo rows), from a teacher that knows the old tasks.
 
-    Stores a copy of the model from the end of the last task. The distilled positions are those
+    Keeps a copy of the model from the end of the last task. The distilled positions are those
     that predict a target; the source code's mask is one position late.
     """
 
@@ -19,7 +19,7 @@ class LamolKD(DistillingLamol):
         if self.teacher is None:
             return super().loss(batch)
         new, pseudo = split(batch)
-        return super().loss(new) + self.distilled(self.teacher, pseudo)
+        return self.mixed_loss(labelled=new, distilled=pseudo, teacher=self.teacher)
 
     def end_task(self, task: Task, rows: list[Row]) -> None:
         self.teacher = self.model.frozen_copy()

@@ -1,36 +1,50 @@
 """LwF (Li and Hoiem 2017, "Learning without Forgetting")."""
 
+from pydantic import Field
 from torch import Tensor
 
 from jlt_nb.data.stream import Task
-from jlt_nb.methods.base import Method
-from jlt_nb.models.forms import Row
+from jlt_nb.methods.new_classes import OnNewClasses
 from jlt_nb.models.model import Model
+from jlt_nb.models.rows import Row
 
 
-class LwF(Method):
-    """L = CE + λ KD(the old outputs, on the new rows), from the model as the last task left it.
+class LwF(OnNewClasses):
+    """L = CE(new classes) + λ KL(teacher ‖ student), on the new rows and over the old outputs.
 
-    λ is `weight`. In CIL the old outputs are all the old classes, or a decoder's vocabulary, and in
-    TIL each old task's head adds a term. Stores the teacher. Departures: KD carries Hinton's τ²,
-    and the new head has no warm-up.
+    The teacher is the model as the last task left it, and is all that is kept. In CIL the old
+    outputs are all old classes, or a decoder's vocabulary. In TIL each old task's head adds a term.
+    As in FACIL, the KL term has no factor τ². Departure from the source paper: the new head has no
+    warm-up.
     """
+
+    class Options(OnNewClasses.Options):
+        weight: float = Field(1.0, ge=0)
+        """λ, the weight of the distillation."""
+        temperature: float = Field(2.0, gt=0)
+        """τ, which softens both sides of the distillation."""
 
     teacher: Model | None = None
 
     def loss(self, batch: list[Row]) -> Tensor:
-        model, teacher, states = self.model, self.teacher, self.model.states(batch)
-        loss = model.scores(states, batch).cross_entropy()
-        if teacher is None:
+        states = self.model.states(batch)
+        loss = self.over_new_classes(self.model.scores(states, batch), batch).cross_entropy()
+        if self.teacher is None:
             return loss
-        taught, old = teacher.states(batch), range(self.task_number - 1)
-        views = [[row._replace(task=t) for row in batch] for t in old] if model.til else [batch]
-        for rows in views:
-            student, logits = model.scores(states, rows), teacher.scores(taught, rows).logits
-            loss = loss + self.options["weight"] * student.distillation(
-                logits, self.options["temperature"]
-            )
+        teacher_states = self.teacher.states(batch)
+        temperature = self.options.temperature
+        for rows in self._for_old_outputs(batch):
+            taught = self.teacher.scores(teacher_states, rows).logits
+            distillation = self.model.scores(states, rows).distillation(taught, temperature)
+            loss = loss + self.options.weight * distillation / temperature**2
         return loss
 
     def end_task(self, task: Task, rows: list[Row]) -> None:
         self.teacher = self.model.frozen_copy()
+
+    def _for_old_outputs(self, batch: list[Row]) -> list[list[Row]]:
+        """The batch or, in TIL, the batch as if it were of each old task in turn."""
+        if not self.model.til:
+            return [batch]
+        old_tasks = range(self.task_number - 1)
+        return [[row._replace(task=task) for row in batch] for task in old_tasks]

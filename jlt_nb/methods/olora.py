@@ -1,44 +1,47 @@
 """O-LoRA (Wang et al. 2023)."""
 
 import torch
+from pydantic import Field
 from torch import Tensor
 
+from jlt_nb.config.declarations import Traits
 from jlt_nb.data.stream import Task
-from jlt_nb.methods.base import Method
-from jlt_nb.models.forms import Row
-from jlt_nb.models.task_adapters import activate, adapters_of, add_adapters, train_only
+from jlt_nb.methods.task_adapters import TaskAdapters
+from jlt_nb.models.rows import Row
+from jlt_nb.models.task_adapters import activate, adapters_of
 
-
-class TaskAdapters(Method):
-    """A frozen backbone with a LoRA for each task, of which only the latest trains."""
-
-    def setup(self) -> None:
-        model, options = self.model, self.options
-        tasks = len(self.pretrained.stream.tasks)
-        add_adapters(model.backbone, tasks, options["rank"], options["alpha"], options["dropout"])
-        model.head.requires_grad_(not model.form.writes_labels)
-        model.adapter_dropout = options["dropout"] > 0
-        self.optimizers[0].zero_grad()  # it is made now, while every adapter may train
-
-    def begin_task(self, task: Task, rows: list[Row]) -> list[Row]:
-        train_only(self.model.backbone, task.index)
-        return rows
+# Its authors train with 8 rows on each of 8 GPUs, and leave the rest at the Trainer's defaults.
+PUBLISHED = {"epochs": 1, "batch_size": 64, "lr": 1e-3, "max_grad_norm": 1.0, "weight_decay": 0.0}
 
 
 class OLora(TaskAdapters):
-    """L = CE + λ Σ |A_old A_newᵀ|, over the layers, the old tasks and the entries.
+    """L = CE + λ Σ |A_old A_newᵀ|, summed over the layers, the old tasks and the entries.
 
-    λ is `weight`. The old adapters are frozen and stay on, and are all that it stores. The absolute
-    value is its authors' code's; their paper squares. Departure: an encoder trains class heads.
+    The old adapters are frozen and stay on, and are all that it keeps. Each task has a new
+    optimizer. The absolute value is from its authors' code; their paper squares.
+
+    Departures: their prompt names the task, and ours does not, unless `prompt` does in TIL. An
+    encoder trains class heads, with the cross-entropy over the new task's classes.
     """
+
+    class Options(TaskAdapters.Options):
+        weight: float = Field(0.5, ge=0)
+        """λ, the weight of the penalty on the overlap of old and new adapters."""
+
+    traits = Traits(adapts=True, settings=PUBLISHED)
 
     def begin_task(self, task: Task, rows: list[Row]) -> list[Row]:
         activate(self.model.backbone, range(task.index + 1))
+        self.optimizers[0].state.clear()
         return super().begin_task(task, rows)
 
     def loss(self, batch: list[Row]) -> Tensor:
-        loss, new = super().loss(batch), self.task_number - 1
-        for layer in adapters_of(self.model.backbone) if new else ():
-            old = torch.cat([layer.down[task] for task in range(new)])
-            loss = loss + self.options["weight"] * (old @ layer.down[new].T).abs().sum()
+        loss = super().loss(batch)
+        new_task = self.task_number - 1
+        if new_task == 0:
+            return loss
+        for layer in adapters_of(self.model.backbone):
+            old = torch.cat([layer.down[task] for task in range(new_task)])
+            overlap = (old @ layer.down[new_task].T).abs().sum()
+            loss = loss + self.options.weight * overlap.to(loss.device)
         return loss

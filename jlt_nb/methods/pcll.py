@@ -1,8 +1,10 @@
 """PCLL (Zhao et al. 2022, "Prompt Conditioned VAE: Enhancing Generative Replay")."""
 
 import itertools
+from collections.abc import Sequence
 
 import torch
+from pydantic import Field
 from torch import Tensor
 from torch.distributions import Normal, kl_divergence
 
@@ -10,46 +12,70 @@ from jlt_nb.data.stream import Task
 from jlt_nb.methods.base import split
 from jlt_nb.methods.generative import GenerativeReplay
 from jlt_nb.methods.vae import Latent
-from jlt_nb.models.forms import PcllForm, Row
 from jlt_nb.models.generation import generate
+from jlt_nb.models.generative_forms import PcllForm
 from jlt_nb.models.model import Model
 from jlt_nb.models.outputs import Outputs
+from jlt_nb.models.rows import Row
 from jlt_nb.models.staging import to_device
+from jlt_nb.training import Epochs
 
-LM_WEIGHT, KL_WEIGHT, KL_RAMP = 0.5, 0.01, 0.9
-MIN_WORDS = 3
+LM_WEIGHT = 0.5
+KL_WEIGHT = 0.01
+KL_RAMP = 0.9  # the share of a task's steps over which b rises from 0 to 1
+MIN_WORDS = 3  # in a sample
 
 
 class PCLL(GenerativeReplay):
     """L = CE(label) + 0.5 CE(all tokens) + w (CE(text | u) + 0.01 b KL(q ‖ p)).
 
-    w is `vae_weight`. From task 2 on, each step adds the same loss on a batch of samples, with
-    every CE joined by KD at τ = 1. Stores the VAE's modules and a copy of the model from the end
-    of the last task. Departures from the source paper: one question serves every task, the loss
-    weights are Zheng et al.'s, and the teacher reads the student's latent shift.
+    u is a latent, drawn from the posterior q in training and from the prior p in sampling. From
+    task 2 on, each step adds the same loss on a batch of samples, with KD at τ = 1 added to every
+    CE. Keeps the VAE's modules and a copy of the model from the end of the last task.
+
+    Departures from the source paper: one question serves every task, the loss weights are Zheng et
+    al.'s, and the teacher reads the student's latent shift.
     """
+
+    class Options(GenerativeReplay.Options):
+        top_p: float = Field(0.95, gt=0, le=1)
+        """Each token is drawn from the likeliest that make up this probability."""
+        vae_weight: float = Field(1.0, ge=0)
+        """w, the weight of the VAE's loss. At 0, sampling uses no latent."""
 
     decoder_form = PcllForm
     teacher: Model | None = None
 
     def setup(self) -> None:
         self.latent = Latent(self.pretrained.width).to(self.model.device)
-        self.step, self.steps = 0, 1
+        self.step = 0  # within the task
+        self.steps = 1
 
     def begin_task(self, task: Task, rows: list[Row]) -> list[Row]:
         return rows + self.pseudo_rows(task, rows)
 
-    def epochs(self, rows: list[Row], count: int) -> list[list[Row]]:
+    def epochs(self, rows: list[Row], count: int) -> Epochs:
+        """Each batch of new rows is followed by a batch of samples, which are cycled through."""
         new, pseudo = split(rows)
-        batches, size = super().epochs(new, count), self.settings.batch_size
-        self.step, self.steps = 0, len(batches)
-        replay = itertools.cycle(self.rng.sample(pseudo, len(pseudo)))
-        return [batch + list(itertools.islice(replay, size)) for batch in batches]
+        epochs = super().epochs(new, count)
+        self.step = 0
+        self.steps = count * self._recipe.steps_for(len(epochs.drawn[0]))
+        order = self.rng.sample(pseudo, len(pseudo))
+        size = self.settings.batch_size
+
+        def with_samples(batches: Sequence[list[Row]], epoch: int) -> list[list[Row]]:
+            samples = itertools.islice(itertools.cycle(order), epoch * len(batches) * size, None)
+            return [batch + list(itertools.islice(samples, size)) for batch in batches]
+
+        drawn: list = [with_samples(batches, epoch) for epoch, batches in enumerate(epochs.drawn)]
+        return Epochs(drawn, count, lambda: with_samples(epochs.draw(), len(drawn)))
 
     def loss(self, batch: list[Row]) -> Tensor:
         new, pseudo = split(batch)
-        loss = self._loss(new, None)
-        return loss + self._loss(pseudo, self.teacher) if pseudo else loss
+        loss = self._loss(new, teacher=None)
+        if pseudo:
+            loss = loss + self._loss(pseudo, self.teacher)
+        return loss
 
     def after_step(self) -> None:
         self.step += 1
@@ -57,55 +83,79 @@ class PCLL(GenerativeReplay):
     def end_task(self, task: Task, rows: list[Row]) -> None:
         self.teacher = self.model.frozen_copy()
 
-    def _loss(self, rows: list[Row], teacher: Model | None) -> Tensor:
-        def fit(
-            scores: Outputs, taught: Outputs | None, part: slice | Tensor = slice(None)
-        ) -> Tensor:  # noqa: B008
-            loss = scores.part(part).cross_entropy()
-            return loss + scores.part(part).distillation(taught.logits[part], 1) if taught else loss
+    @torch.no_grad()
+    def sample(self, tasks: list[int]) -> list[tuple[str, str] | None]:
+        """Write each text from a latent, and then label it greedily without one."""
+        form = self.form
+        if not self.options.vae_weight:
+            return self._sample_whole_rows(len(tasks))
+        shift = self.latent.shift(self._prior().sample((len(tasks),))[:, 0])
+        texts = self._written(len(tasks), form.room - len(form.cue), shift)
+        questions = [form.question(text) for text in texts]
+        answers = generate(self.model, questions, form.max_length - form.room)
+        samples: list[tuple[str, str] | None] = []
+        for index, (text, answer) in enumerate(zip(texts, answers, strict=True)):
+            label = form.decode_answer(answer)
+            is_new = texts.index(text) == index
+            if label and is_new and len(text.split()) >= MIN_WORDS:
+                samples.append((text, label))
+            else:
+                samples.append(None)
+        return samples
 
-        whole = [self.form.language_row(row) for row in rows]
-        scores, taught = self.model(whole), teacher(whole) if teacher else None
-        in_label = (j >= row.start for row in rows for j in range(len(row.ids)))
-        label = to_device([i for i, own in enumerate(in_label) if own], self.model.device)
-        loss = fit(scores, taught, label) + LM_WEIGHT * fit(scores, taught)
-        if not self.options["vae_weight"]:
-            return loss
+    def _sample_whole_rows(self, count: int) -> list[tuple[str, str] | None]:
+        samples: list[tuple[str, str] | None] = []
+        for row in self._written(count, self.form.max_length, shift=None):
+            parts = row.split(self.form.CUE)
+            if len(parts) == 2:
+                samples.append((parts[0].strip(), parts[1].strip()))
+            else:
+                samples.append(None)
+        return samples
+
+    def _written(self, count: int, length: int, shift: Tensor | None) -> list[str]:
+        """Samples that continue the question, up to `length` tokens in all."""
+        prefix = self.form.prefix
+        continuations = generate(
+            self.model,
+            [Row.opening(prefix)] * count,
+            length - len(prefix),
+            shift=shift,
+            top_k=self.options.top_k,
+            top_p=self.options.top_p,
+        )
+        return [self.form.decode(ids) for ids in continuations]
+
+    def _loss(self, rows: list[Row], teacher: Model | None) -> Tensor:
+        whole_rows = [self.form.language_row(row) for row in rows]
+        outputs = self.model(whole_rows)
+        taught = teacher(whole_rows) if teacher else None
+        is_label = [position >= row.start for row in rows for position in range(len(row.ids))]
+        label = to_device(list(itertools.compress(itertools.count(), is_label)), self.model.device)
+        loss = _fit(outputs, taught, label) + LM_WEIGHT * _fit(outputs, taught)
+        if self.options.vae_weight:
+            loss = loss + self.options.vae_weight * self._vae_loss(rows, teacher)
+        return loss
+
+    def _vae_loss(self, rows: list[Row], teacher: Model | None) -> Tensor:
         texts = [self.form.text_row(row) for row in rows]
         posterior = self.latent.gaussian(self.latent.posterior, *self.model.hidden(texts))
         shift = self.latent.shift(posterior.rsample())
-        rebuilt = fit(self.model(texts, shift), teacher(texts, shift.detach()) if teacher else None)
+        outputs = self.model(texts, shift)
+        taught = teacher(texts, shift.detach()) if teacher else None
         divergence = kl_divergence(posterior, self._prior()).sum(dim=-1).mean()
         ramp = min(self.step / (KL_RAMP * self.steps), 1.0)
-        return loss + self.options["vae_weight"] * (rebuilt + KL_WEIGHT * ramp * divergence)
+        return _fit(outputs, taught) + KL_WEIGHT * ramp * divergence
 
     def _prior(self) -> Normal:
         question = Row((*self.form.prefix, self.form.eos), 0, (), 0, -1, "")
         return self.latent.gaussian(self.latent.prior, *self.model.hidden([question]))
 
-    @torch.no_grad()
-    def sample(self, tasks: list[int]) -> list[tuple[str, str] | None]:
-        form, with_latent = self.form, self.options["vae_weight"] > 0
-        shift = (
-            self.latent.shift(self._prior().sample((len(tasks),))[:, 0]) if with_latent else None
-        )
-        room = (form.room - len(form.cue) if with_latent else form.max_length) - len(form.prefix)
-        drawn = generate(
-            self.model,
-            [Row.opening(form.prefix)] * len(tasks),
-            room,
-            shift=shift,
-            top_k=self.options["top_k"],
-            top_p=self.options["top_p"],
-        )
-        texts = [form.decode(ids) for ids in drawn]
-        if not with_latent:
-            parts = (text.split(form.CUE) for text in texts)
-            return [(p[0].strip(), p[1].strip()) if len(p) == 2 else None for p in parts]
-        answers = generate(self.model, [*map(form.question, texts)], form.max_length - form.room)
-        return [
-            (text, label)
-            if label and len(text.split()) >= MIN_WORDS and texts.index(text) == i
-            else None
-            for i, (text, label) in enumerate(zip(texts, map(form.decode, answers), strict=True))
-        ]
+
+def _fit(outputs: Outputs, taught: Outputs | None, positions: Tensor | None = None) -> Tensor:
+    """CE at some positions or at all, and KD if there is a teacher."""
+    part = slice(None) if positions is None else positions
+    loss = outputs.part(part).cross_entropy()
+    if taught is not None:
+        loss = loss + outputs.part(part).distillation(taught.logits[part], 1)
+    return loss

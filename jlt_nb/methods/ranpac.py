@@ -1,8 +1,10 @@
 """RanPAC (McDonnell et al. 2023)."""
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
+from jlt_nb.config.declarations import Count
 from jlt_nb.methods.ncm import OnFrozenFeatures
 from jlt_nb.models.fitted_heads import RandomRelu
 
@@ -12,40 +14,59 @@ RIDGES = [10.0**power for power in range(-8, 9)]
 class RanPAC(OnFrozenFeatures):
     """Scores φ (G + λI)⁻¹ Q, with φ = ReLU(h W) for a random W, G = Σ φᵀφ and Q = Σ φᵀy.
 
-    Unless `ridge` is set, λ is chosen after each task on a fifth of its rows. Stores G and Q.
-    Departures: the backbone is not adapted on the first task, which the paper calls phase 1, and λ
-    is never below G's rounding error, which a smaller one would invert.
+    Keeps G and Q. Departures:
+    - The backbone is not adapted on the first task, which the paper calls phase 1.
+    - The authors choose λ on a held-out fifth of the latest task alone, which a small task can make
+      useless. Here a fifth of each class is held out, and the errors add up over all tasks so far.
+    - λ is never below G's rounding error, which a smaller one would invert.
     """
 
+    class Options(OnFrozenFeatures.Options):
+        features: Count = 10_000
+        """M, the width of the random projection."""
+        ridge: float | None = Field(None, gt=0)
+        """λ of the ridge regression. None chooses one after each task."""
+        depths: Count = 1
+        """h is taken at so many evenly spaced blocks. The authors take the last one alone."""
+
+    @property
+    def feature_depths(self) -> int:
+        return self.options.depths
+
     def new_head(self, width: int, classes: int) -> nn.Module:
-        size, device = self.options["features"], self.pretrained.device
-        self.gram, self.sums = (torch.zeros(size, n, device=device) for n in (size, classes))
-        projection = torch.randn(
-            width, size, generator=torch.Generator().manual_seed(self.settings.seed)
-        )
+        size = self.options.features
+        self.gram = torch.zeros(size, size, device=self.pretrained.device)
+        self.sums = torch.zeros(size, classes, device=self.pretrained.device)
+        self.ridge_errors = torch.zeros(len(RIDGES), dtype=torch.float64)
+        generator = torch.Generator().manual_seed(self.settings.seed)
         return RandomRelu(
-            projection=projection, weight=torch.zeros(size, classes), counts=torch.zeros(classes)
+            projection=torch.randn(width, size, generator=generator),
+            weight=torch.zeros(size, classes),
+            counts=torch.zeros(classes),
         )
 
     def add(self, head: RandomRelu, features: Tensor, labels: Tensor) -> None:
-        lifted, y = head.lift(features), nn.functional.one_hot(labels, len(head.counts)).float()
+        lifted = head.lift(features)
+        one_hot = nn.functional.one_hot(labels, len(head.counts)).float()
         self.gram.addmm_(lifted.T, lifted)
-        self.sums.addmm_(lifted.T, y)
-        head.counts += y.sum(dim=0)
+        self.sums.addmm_(lifted.T, one_hot)
+        head.counts += one_hot.sum(dim=0)
+        ridge = self.options.ridge
+        if ridge is None:
+            self.ridge_errors += self._held_out_errors(lifted.cpu(), one_hot.cpu(), labels.cpu())
+            ridge = RIDGES[int(self.ridge_errors.argmin())]
         rounding = torch.finfo(self.gram.dtype).eps * float(self.gram.trace())
-        ridge = self.options["ridge"] or self._choose_ridge(lifted.cpu(), y.cpu())
         self.notes["ridge"] = max(ridge, rounding)
         regularized = self.gram.cpu().double()
         regularized.diagonal().add_(self.notes["ridge"])
         factor = torch.linalg.cholesky(regularized)
         head.weight.copy_(torch.cholesky_solve(self.sums.cpu().double(), factor))
 
-    def _choose_ridge(self, lifted: Tensor, y: Tensor) -> float:
-        """By squared error on the held-out rows. One SVD serves every λ."""
-        order = self.rng.sample(range(len(y)), len(y))
-        fitted, held_out = order[: max(len(y) * 4 // 5, 1)], order[len(y) * 4 // 5 :]
-        u, s, v = torch.linalg.svd(lifted[fitted].double(), full_matrices=False)
-        left, right = lifted[held_out].double() @ v.T, u.T @ y[fitted].double()
-        return min(
-            RIDGES, key=lambda r: float((left * s / (s**2 + r) @ right - y[held_out]).norm())
-        )
+    def _held_out_errors(self, lifted: Tensor, one_hot: Tensor, labels: Tensor) -> Tensor:
+        """Each λ's squared error on a fifth of the rows, when fitted on the rest."""
+        is_held_out = self.held_out(labels, parts=5)
+        u, s, v = torch.linalg.svd(lifted[~is_held_out].double(), full_matrices=False)
+        left = lifted[is_held_out].double() @ v.T
+        right = u.T @ one_hot[~is_held_out].double()
+        predictions = [left * s / (s**2 + ridge) @ right for ridge in RIDGES]
+        return torch.stack([(p - one_hot[is_held_out]).square().sum() for p in predictions])

@@ -22,8 +22,8 @@ class Latent(nn.Module):
     def gaussian(self, layer: nn.Linear, hidden: Tensor, real: Tensor) -> Normal:
         """Pool [rows, tokens, width] over the real tokens, and map that to a diagonal Gaussian."""
         attention = nn.functional.gelu(self.attention(hidden)).squeeze(-1)
-        share = attention.masked_fill(~real, -torch.inf).softmax(dim=-1)
-        mean, log_variance = layer((share[..., None] * hidden).sum(dim=1)).chunk(2, dim=-1)
+        shares = attention.masked_fill(~real, -torch.inf).softmax(dim=-1)
+        mean, log_variance = layer((shares[..., None] * hidden).sum(dim=1)).chunk(2, dim=-1)
         return Normal(mean, (log_variance / 2).exp(), validate_args=False)
 
     def shift(self, latent: Tensor) -> Tensor:

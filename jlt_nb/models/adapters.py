@@ -29,34 +29,42 @@ class Shared(nn.Parameter):
 
 
 def share(network: nn.Module) -> None:
-    """From now on, a copy of the network has the very same weights."""
+    """Freeze a network's weights, and have every copy of the network share them."""
     for weight in network.requires_grad_(False).parameters():
         weight.__class__ = Shared
-        weight.checksum = _checksum(weight)  # type: ignore[attr-defined]
+        weight.checksum = checksum(weight)  # type: ignore[attr-defined]
+
+
+def usual_targets(backbone: Any) -> list[str] | str:
+    """The layers that peft adapts in this architecture, or EVERY_LAYER if it names none."""
+    from peft.utils import TRANSFORMERS_MODELS_TO_LORA_TARGET_MODULES_MAPPING as targets
+
+    architecture = backbone.config.get_text_config().model_type
+    return list(targets[architecture]) if architecture in targets else EVERY_LAYER
+
+
+def _targets(backbone: Any, lora: Lora) -> list[str] | str:
+    if lora.targets is None:
+        return usual_targets(backbone)
+    if lora.targets == (EVERY_LAYER,):
+        return EVERY_LAYER
+    modules = dict(backbone.named_modules())
+    for target in lora.targets:  # peft would be content if any one of them matched
+        if not any(f".{name}".endswith(f".{target}") for name in modules):
+            layers = [name for name in modules if modules[name]._parameters and "." in name]
+            raise unknown("lora target", target, sorted({name.split(".")[-1] for name in layers}))
+    return list(lora.targets)
 
 
 def adapt(backbone: Any, lora: Lora, tokens: range) -> list[str]:
-    """Add adapters, and trainable rows for `tokens`. Returns the names of the adapted layers."""
+    """Add adapters, and trainable embeddings for `tokens`. Returns the adapted layers' names."""
     import peft
 
-    names = [name for name, _ in backbone.named_modules()]
-    targets: Any = lora.targets
-    if targets is None:
-        usual = peft.utils.TRANSFORMERS_MODELS_TO_LORA_TARGET_MODULES_MAPPING
-        targets = usual.get(backbone.config.get_text_config().model_type, EVERY_LAYER)
-    elif targets == (EVERY_LAYER,):
-        targets = EVERY_LAYER
-    else:
-        for target in targets:  # peft is content if any one of them matches
-            if not any(f".{name}".endswith(f".{target}") for name in names):
-                layers = (n for n, m in backbone.named_modules() if m._parameters and "." in n)
-                raise unknown("lora target", target, sorted({n.split(".")[-1] for n in layers}))
-        targets = list(targets)
     config = peft.LoraConfig(
         r=lora.r,
         lora_alpha=lora.alpha,  # type: ignore[arg-type]
         lora_dropout=lora.dropout,
-        target_modules=targets,
+        target_modules=_targets(backbone, lora),
         trainable_token_indices=list(tokens) or None,
     )
     try:
@@ -69,13 +77,13 @@ def adapt(backbone: Any, lora: Lora, tokens: range) -> list[str]:
     for module, name, weight in _shared(backbone):
         delattr(module, name)
         module.register_buffer(name, weight, persistent=False)
-    backbone.register_state_dict_pre_hook(_check_unchanged)
-    adapted = (n for n, m in backbone.named_modules() if isinstance(m, peft.tuners.lora.LoraLayer))
+    modules = backbone.named_modules()
+    adapted = [name for name, layer in modules if isinstance(layer, peft.tuners.lora.LoraLayer)]
     return sorted({name.split(".")[-1] for name in adapted})
 
 
 def merged(backbone: Any) -> Any:
-    """The plain network with the same function, if it has peft's adapters: ours or a method's."""
+    """The backbone with peft's adapters merged into its weights. The original is not changed."""
     if "peft" not in sys.modules:
         return backbone
     import peft
@@ -83,7 +91,7 @@ def merged(backbone: Any) -> Any:
     if isinstance(backbone, peft.PeftModel):
         backbone = backbone.get_base_model()
     wrapper = peft.utils.other.AuxiliaryTrainingWrapper
-    swaps: dict[int, Any] = {id(weight): weight for weight in backbone.parameters()}
+    replacements: dict[int, Any] = {id(weight): weight for weight in backbone.parameters()}
     for module in backbone.modules():
         if isinstance(module, wrapper | peft.tuners.tuners_utils.BaseTunerLayer):
             layer = _with_parameters(copy.deepcopy(module), clone=True)
@@ -93,15 +101,17 @@ def merged(backbone: Any) -> Any:
                 if not (layer.merged or layer.disable_adapters):
                     layer.merge()
                 layer = layer.get_base_layer()
-            swaps[id(module)] = layer.cpu()
-    plain = _with_parameters(copy.deepcopy(backbone, swaps), clone=False)
+            replacements[id(module)] = layer.cpu()
+    plain = _with_parameters(copy.deepcopy(backbone, replacements), clone=False)
     plain._hf_peft_config_loaded = False  # or transformers would save only adapters
     return plain
 
 
 def _with_parameters(network: Any, clone: bool) -> Any:
+    """Turn the shared weights back into ordinary parameters."""
     for module, name, weight in _shared(network):
-        setattr(module, name, nn.Parameter(weight.data.clone() if clone else weight.data, False))
+        data = weight.data.clone() if clone else weight.data
+        setattr(module, name, nn.Parameter(data, requires_grad=False))
     return network
 
 
@@ -112,8 +122,8 @@ def _shared(network: nn.Module) -> Iterator[tuple[nn.Module, str, Shared]]:
                 yield module, name, weight
 
 
-def _check_unchanged(backbone: nn.Module, *_: Any) -> None:
-    if any(_checksum(weight) != weight.checksum for *_, weight in _shared(backbone)):
+def check_shared_unchanged(backbone: nn.Module) -> None:
+    if any(checksum(weight) != weight.checksum for *_, weight in _shared(backbone)):
         raise UserError(
             "The method changed a pretrained weight, as merging an adapter does. With `lora` those "
             "are shared with teachers and left out of checkpoints. Leave `lora` unset, and add "
@@ -121,5 +131,6 @@ def _check_unchanged(backbone: nn.Module, *_: Any) -> None:
         )
 
 
-def _checksum(weight: torch.Tensor) -> int:
-    return int(weight.data.view(torch.int32).sum(dtype=torch.int32))
+def checksum(tensor: torch.Tensor) -> int:
+    """A number that almost any change to the tensor changes."""
+    return int(tensor.detach().float().view(torch.int32).sum(dtype=torch.int32))

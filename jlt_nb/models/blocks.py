@@ -1,4 +1,4 @@
-"""A backbone's stack of blocks: reading some of their outputs, and training only the top ones."""
+"""A backbone's stack of blocks: reading their outputs, and training only the top ones."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -9,10 +9,13 @@ from torch import Tensor, nn
 
 
 def block_names(backbone: nn.Module) -> list[str]:
-    """The stack is the list of modules that has the most weights."""
-    lists = {k: own for k, own in backbone.named_modules() if isinstance(own, nn.ModuleList)}
-    name = max(lists, key=lambda k: sum(w.numel() for w in lists[k].parameters()), default="")
-    return [f"{name}.{index}" for index in range(len(lists.get(name, ())))]
+    """The blocks, from the bottom. They are the list of modules that has the most weights."""
+    modules = backbone.named_modules()
+    lists = {name: module for name, module in modules if isinstance(module, nn.ModuleList)}
+    if not lists:
+        return []
+    stack = max(lists, key=lambda name: sum(weight.numel() for weight in lists[name].parameters()))
+    return [f"{stack}.{index}" for index in range(len(lists[stack]))]
 
 
 def evenly_spaced(backbone: nn.Module, depths: int) -> tuple[str, ...]:
@@ -23,24 +26,29 @@ def evenly_spaced(backbone: nn.Module, depths: int) -> tuple[str, ...]:
 
 
 def train_top(backbone: nn.Module, share: float) -> None:
-    """Freeze all but this `share` of the blocks. At 1 the embeddings train too."""
+    """Freeze all but this `share` of the blocks. At 1 nothing is frozen, not even embeddings."""
+    if share == 1:
+        return
     names = block_names(backbone)
-    top = tuple(f"{name}." for name in names[len(names) - math.ceil(share * len(names)) :])
+    frozen = len(names) - math.ceil(share * len(names))
+    top = tuple(f"{name}." for name in names[frozen:])
     for name, weight in backbone.named_parameters():
-        if share < 1 and not name.startswith(top):
+        if not name.startswith(top):
             weight.requires_grad_(False)
 
 
 @contextmanager
 def outputs_of(backbone: nn.Module, names: Sequence[str]) -> Iterator[list[Tensor]]:
-    """What these blocks give in a forward pass. transformers' own way leaves hooks behind, which
-    would turn off the speed-ups."""
+    """Collect what these blocks give in a forward pass, in the order in which they are called.
+
+    transformers' `hidden_states` would not do. What its first entry is depends on the architecture.
+    """
     outputs: list[Tensor] = []
 
-    def keep(_: nn.Module, __: Any, output: Any) -> None:
+    def collect(block: nn.Module, inputs: Any, output: Any) -> None:
         outputs.append(output if isinstance(output, Tensor) else output[0])
 
     with ExitStack() as hooks:
         for name in names:
-            hooks.enter_context(backbone.get_submodule(name).register_forward_hook(keep))
+            hooks.enter_context(backbone.get_submodule(name).register_forward_hook(collect))
         yield outputs

@@ -4,9 +4,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from jlt_nb.models.heads import Head
 
-class FittedHead(nn.Module):
-    """It is the buffers that its class annotates, and so a predictor can save it."""
+
+class FittedHead(Head, nn.Module):
+    """Its whole state is the buffers that its class annotates, so a predictor can save it."""
 
     def __init__(self, **buffers: Tensor) -> None:
         super().__init__()
@@ -41,7 +43,8 @@ class ClassGaussians(FittedHead):
     counts: Tensor
 
     def forward(self, h: Tensor) -> Tensor:
-        scores, unit = h.new_full((len(h), len(self.counts)), -torch.inf), normalize(h)
+        scores = h.new_full((len(h), len(self.counts)), -torch.inf)
+        unit = normalize(h)
         for label in self.counts.nonzero().flatten().tolist():
             offsets = unit - self.means[label]
             scores[:, label] = -((offsets @ self.precisions[label]) * offsets).sum(dim=1)

@@ -1,54 +1,38 @@
 """Input forms: how a text and its label become token ids and targets."""
 
 import bisect
-import random
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
+from jlt_nb.config.templates import filled
+from jlt_nb.data import pairs
 from jlt_nb.data.relations import split_relation
 from jlt_nb.errors import UserError
+from jlt_nb.models.chat import Chat
+from jlt_nb.models.rows import Row
 
-WITHHELD: Any = None  # in place of what a model may not know of a row
+CLASSIFICATION_PROMPT = "Input sentence: {text}\n The Label:"
+RELATION_PROMPT = "Input sentence: {text}\n The relationship between {head} and {tail} is"
 
-
-class Row(NamedTuple):
-    """One encoded example. The state at position `start + j` must predict `targets[j]`."""
-
-    ids: tuple[int, ...]
-    start: int
-    targets: tuple[int, ...]  # one class, or a label's tokens and EOS
-    task: int
-    label: int  # -1 if it has no class, as a generated sample may not
-    text: str
-    replayed: bool = False
-
-    def first_target(self) -> "Row":
-        """The row as far as its feature: without the label's tokens, if it has them as inputs."""
-        later = len(self.targets) - 1
-        return self._replace(ids=self.ids[: len(self.ids) - later], targets=self.targets[:1])
-
-    def blind(self, til: bool) -> "Row":
-        """The row without its label and its targets and, outside TIL, without its task."""
-        task = self.task if til else WITHHELD
-        return Row(self.ids, self.start, (WITHHELD,) * len(self.targets), task, WITHHELD, self.text)
-
-    @classmethod
-    def opening(cls, ids: Sequence[int]) -> "Row":
-        """Tokens for a decoder to continue."""
-        return cls(tuple(ids), len(ids) - 1, (WITHHELD,), WITHHELD, WITHHELD, "")
+Fields = dict[str, str]  # the values of a template's fields, other than the text
 
 
-def one_per_class(rows: Sequence[Row], rng: random.Random) -> list[Row]:
-    """One random row of each class, in class order, flagged as replayed."""
-    chosen = {row.label: row for row in rng.sample(rows, len(rows))}
-    return [chosen[label]._replace(replayed=True) for label in sorted(chosen)]
+class Wording(NamedTuple):
+    """The settings that decide what a model reads."""
+
+    template: str | None = None  # None for the form's own
+    chat: bool = False
+    pair_columns: Sequence[str] = ()
+    task_names: Sequence[str] = ()
+    cues_shared_start: bool = True  # the tokens that all labels start with belong to the prompt
 
 
 class Form:
     """Turns text into rows. A subclass says how a text is framed and what the targets are."""
 
-    writes_labels = False  # targets are tokens, not classes
+    writes_labels = False  # if so, the targets are tokens and not classes
     mean_pooled = False
     added_tokens = 0
 
@@ -59,59 +43,78 @@ class Form:
         class_tasks: Sequence[int],
         max_length: int,
         relations: bool = False,
+        wording: Wording | None = None,
     ) -> None:
-        self.tokenizer, self.labels, self.class_tasks = tokenizer, labels, class_tasks
-        self.max_length, self.relations = max_length, relations
-        self.tasks = max(class_tasks) + 1  # in DIL there are more, which share these classes
+        self.tokenizer = tokenizer
+        self.labels = labels  # each class's text
+        self.class_tasks = class_tasks  # each class's task
+        self.max_length = max_length
+        self.relations = relations
+        self.wording = wording or Wording()
         self.targets = [self._targets(label) for label in range(len(labels))]
         # Every row leaves room for the longest label, or its feature would leak the label's length.
         self.room = max_length - self._longest_label()
 
     def __deepcopy__(self, memo: dict) -> Self:
-        return self  # never changes, so copies of a model share it
+        return self  # it never changes, so copies of a model share it
 
     def tokens(self, text: str, *, special: bool = False) -> list[int]:
         """Token ids. Text that spells a special token, such as EOS, stays text."""
-        options = {"add_special_tokens": special, "split_special_tokens": True, "verbose": False}
-        return self.tokenizer(text, **options)["input_ids"]
+        return self._encoded(text, add_special_tokens=special)["input_ids"]
 
-    def prompt(self, text: str) -> list[int]:
-        """The ids up to the position whose state is the feature. Only the text is ever cut."""
-        body, cue = self._split(text)
-        while (excess := len(ids := self._frame(body, cue)) - self.room) > 0:
-            if not body:
+    def prompt(self, text: str, task: int = 0) -> list[int]:
+        """The ids up to the position whose state is the feature. Only the text is truncated."""
+        parts, fields = self._split(text, task)
+        ids = self._frame(parts, fields)
+        while len(ids) > self.room:
+            excess = len(ids) - self.room
+            if not any(parts):
                 raise UserError(
                     f"max_length {self.max_length} leaves no room for any text beside the prompt "
                     f"and the longest label. Raise it above {self.max_length + excess}."
                 )
-            body = self._shortened(body, excess)
+            parts = self._shortened_parts(parts, excess)
+            ids = self._frame(parts, fields)
         return ids
 
     def row(self, text: str, label: int) -> Row:
-        ids = self.prompt(text)
-        return Row(tuple(ids), self._start(ids), (label,), self.class_tasks[label], label, text)
+        task = self.class_tasks[label]
+        ids = self.prompt(text, task)
+        return Row(tuple(ids), self._start(ids), (label,), task, label, text)
 
     def question(self, text: str, task: int | None = None) -> Row:
-        """A text to be labelled, as far as its feature. Only TIL gives a `task`."""
-        label = 0 if task is None else self.class_tasks.index(task)
-        return self.row(text, label).first_target().blind(til=task is not None)
+        """A text to be labelled, up to its feature. Only TIL gives a `task`."""
+        any_label = self.class_tasks.index(task or 0)
+        return self.row(text, any_label).first_target().blind(til=task is not None)
 
-    def whole(self, text: str) -> list[int]:
-        """The prompt with nothing cut."""
-        return self._frame(*self._split(text))
+    def untruncated(self, text: str, task: int = 0) -> list[int]:
+        return self._frame(*self._split(text, task))
 
-    def length(self, text: str) -> int:
-        """The least `max_length` at which a text is not cut."""
-        return len(self.whole(text)) + self.max_length - self.room
+    def length(self, text: str, task: int = 0) -> int:
+        """The least `max_length` at which a text is not truncated."""
+        return len(self.untruncated(text, task)) + self.max_length - self.room
 
-    def _split(self, text: str) -> tuple[str, str]:
-        """The part that may be cut, and the cue, which may not."""
-        return text, ""
+    def _split(self, text: str, task: int) -> tuple[list[str], Fields]:
+        """The parts that may be truncated, which are one text or a pair, and the fields."""
+        parts = pairs.parts(text) if self.wording.pair_columns else [text]
+        if self.wording.template is None:
+            return parts, {}
+        classes = zip(self.labels, self.class_tasks, strict=True)
+        labels = [label for label, class_task in classes if class_task == task]
+        return parts, {"task": self.wording.task_names[task], "labels": ", ".join(labels)}
 
-    def _frame(self, body: str, cue: str) -> list[int]:
-        return self.tokens(body, special=True)
+    def _filled(self, template: str, parts: list[str], fields: Fields) -> str:
+        columns = dict(zip(self.wording.pair_columns, parts, strict=False))
+        return filled(template, fields | {"text": "\n".join(parts)} | columns)
+
+    def _frame(self, parts: list[str], fields: Fields) -> list[int]:
+        """The prompt's ids."""
+        if self.wording.template is not None:
+            parts = [self._filled(self.wording.template, parts, fields)]
+        return self._encoded(*parts, add_special_tokens=True)["input_ids"]
 
     def _start(self, prompt: list[int]) -> int:
+        """The position whose state is the feature."""
         return 0
 
     def _targets(self, label: int) -> tuple[int, ...]:
@@ -120,91 +123,141 @@ class Form:
     def _longest_label(self) -> int:
         return 0
 
-    def _shortened(self, body: str, by: int) -> str:
-        encoded = self.tokenizer(
-            body,
-            add_special_tokens=False,
-            split_special_tokens=True,
-            return_offsets_mapping=True,
-            verbose=False,
-        )
-        # The text keeps at least one token for as long as it has two.
+    def _encoded(self, *texts: str, **options: bool) -> Any:
+        return self.tokenizer(*texts, split_special_tokens=True, verbose=False, **options)
+
+    def _shortened_parts(self, parts: list[str], excess: int) -> list[str]:
+        """Of a pair, the longer text is shortened first."""
+        if len(parts) == 1:
+            return [self._shortened(parts[0], excess)]
+        first, second = ((len(self.tokens(part)), len(part)) for part in parts)
+        tokens = min(excess, max(abs(first[0] - second[0]), math.ceil(excess / 2)))
+        if first > second:
+            return [self._shortened(parts[0], tokens), parts[1]]
+        return [parts[0], self._shortened(parts[1], tokens)]
+
+    def _shortened(self, text: str, tokens: int) -> str:
+        """The text without its last `tokens`. It keeps one token for as long as it has two."""
+        encoded = self._encoded(text, add_special_tokens=False, return_offsets_mapping=True)
         count = len(encoded["input_ids"])
-        kept = max(count - by, 1)
+        kept = max(count - tokens, 1)
         if count < 2:
             end = 0
         elif "offset_mapping" in encoded:
             end = encoded["offset_mapping"][kept - 1][1]
         else:  # a tokenizer written in Python
-            end = bisect.bisect(range(1, len(body)), kept, key=lambda n: len(self.tokens(body[:n])))
-        return body[: min(end, len(body) - 1)]
+            end = bisect.bisect(range(1, len(text)), kept, key=lambda n: len(self.tokens(text[:n])))
+        return text[: min(end, len(text) - 1)]
 
 
 class EncoderForm(Form):
-    """The bare text. The feature is the first token's state."""
+    """By default, the bare text. The feature is the first token's state."""
 
 
 class PooledForm(Form):
-    """The bare text. The feature is the mean of its tokens' states (KLDA)."""
+    """The bare text. The feature is the mean of its tokens' states, as in KLDA."""
 
     mean_pooled = True
 
 
 class DecoderForm(Form):
-    """The paper's prompts. The feature is the state at the prompt's last token."""
+    """By default, the paper's prompts. The feature is the state at the prompt's last token."""
 
     writes_labels = True
 
+    @cached_property
+    def chat(self) -> Chat | None:
+        return Chat(self.tokenizer) if self.wording.chat else None
+
     @property
     def eos(self) -> int:
-        if self.tokenizer.eos_token_id is None:
+        """The token that ends a label."""
+        token = self.chat.end_token if self.chat else self.tokenizer.eos_token_id
+        if token is None:
             raise UserError("This decoder's tokenizer has no EOS token to end a label with.")
-        return self.tokenizer.eos_token_id
+        return token
 
     @cached_property
     def lead(self) -> list[int]:
-        """BOS, for a tokenizer that starts every text with it."""
+        """BOS, if the tokenizer starts every text with it."""
         bos = self.tokenizer.bos_token_id
-        return [bos] if self.tokens("a", special=True)[0] == bos else []
+        if self.tokens("a", special=True)[0] == bos:
+            return [bos]
+        return []
+
+    @cached_property
+    def shared_start(self) -> list[int]:
+        """The tokens that every label starts with, such as the space before a number.
+
+        They end the prompt, so that the first target tells labels apart.
+        """
+        labels = {tuple(self._label_tokens(label)) for label in self.labels}
+        if len(labels) < 2 or not self.wording.cues_shared_start:
+            return []
+        shared = []
+        for tokens in zip(*labels, strict=False):
+            if len(set(tokens)) > 1:
+                break
+            shared.append(tokens[0])
+        return shared
 
     def row(self, text: str, label: int) -> Row:
         return self.answered(text, self.targets[label], self.class_tasks[label], label)
 
     def answered(self, text: str, targets: tuple[int, ...], task: int, label: int) -> Row:
-        prompt = self.prompt(text)
+        prompt = self.prompt(text, task)
         # Nothing is predicted from EOS, so it is a target but not an input.
         return Row((*prompt, *targets[:-1]), len(prompt) - 1, targets, task, label, text)
 
     def answer(self, label_text: str) -> tuple[int, ...]:
-        """A label's tokens as they follow the cue, leading space included, and EOS."""
-        cue = self.tokens(":")
-        joined = self.tokens(f": {label_text}")
-        tokens = joined[len(cue) :] if joined[: len(cue)] == cue else self.tokens(f" {label_text}")
+        """The targets for a label: its tokens after the prompt, and EOS."""
+        tokens = self._label_tokens(label_text)
+        if tokens[: len(self.shared_start)] == self.shared_start:
+            tokens = tokens[len(self.shared_start) :]
         return (*tokens, self.eos)
 
     def decode(self, ids: Sequence[int]) -> str:
         size = len(self.tokenizer)
-        known = [i for i in ids if i < size]
+        known = [token for token in ids if token < size]
         return self.tokenizer.decode(known, clean_up_tokenization_spaces=False).strip()
 
-    def _split(self, text: str) -> tuple[str, str]:
-        if not self.relations:
-            return text, "\n The Label:"
-        sentence, head, tail = split_relation(text)
-        return sentence, f"\n The relationship between {head} and {tail} is"
+    def decode_answer(self, ids: Sequence[int]) -> str:
+        """The label that a model has written after a prompt."""
+        return self.decode([*self.shared_start, *ids])
 
-    def _frame(self, body: str, cue: str) -> list[int]:
-        return self.lead + self.tokens(f"Input sentence: {body}{cue}")
+    def _label_tokens(self, label_text: str) -> list[int]:
+        """A label's tokens as they follow the prompt, with the space between the two."""
+        if self.chat:
+            return self.chat.reply(label_text)
+        colon = self.tokens(":")
+        joined = self.tokens(f": {label_text}")
+        if joined[: len(colon)] == colon:
+            return joined[len(colon) :]
+        return self.tokens(f" {label_text}")
+
+    def _split(self, text: str, task: int) -> tuple[list[str], Fields]:
+        if self.relations and self.wording.template is None:
+            sentence, head, tail = split_relation(text)
+            return [sentence], {"head": head, "tail": tail}
+        return super()._split(text, task)
+
+    def _frame(self, parts: list[str], fields: Fields) -> list[int]:
+        papers = RELATION_PROMPT if self.relations else CLASSIFICATION_PROMPT
+        template = (self.wording.template or papers).rstrip(" ")  # the label brings its own space
+        prompt = self._filled(template, parts, fields)
+        if self.chat:
+            return self.chat.prompt(prompt) + self.shared_start
+        return self.lead + self.tokens(prompt) + self.shared_start
 
     def _targets(self, label: int) -> tuple[int, ...]:
         return self.answer(self.labels[label])
 
     def _longest_label(self) -> int:
-        return max(map(len, self.targets))
+        return max(len(self.answer(label)) for label in self.labels)
 
 
 class PromptForm(DecoderForm):
-    """The paper's prompts, with the class as the target of a linear head (SEQ*)."""
+    """A decoder's prompt, with the class as the target of a linear head, as in SEQ*."""
 
     writes_labels = False
     row = Form.row
@@ -212,81 +265,3 @@ class PromptForm(DecoderForm):
 
     def _start(self, prompt: list[int]) -> int:
         return len(prompt) - 1
-
-    def _longest_label(self) -> int:
-        return max(len(self.answer(label)) for label in self.labels)
-
-
-class LamolForm(DecoderForm):
-    """`{text}ANS{label}{eos}`, with one generation token GEN for all tasks.
-
-    The added ids follow the tokenizer's own, and the tokenizer never learns of them. So no text
-    can spell one, and every copy of a model has the same ids.
-    """
-
-    added_tokens = 2
-    _split = Form._split
-
-    @cached_property
-    def ans(self) -> int:
-        return len(self.tokenizer)
-
-    def opening(self, task: int) -> list[int]:
-        """The ids from which a sample of this task is generated."""
-        return [*self.lead, self.ans + 1]
-
-    def language_row(self, row: Row) -> Row:
-        """`GEN{text}ANS{label}{eos}`, in which every token after GEN is a target."""
-        opening, rest = self.opening(row.task), row.ids[len(self.lead) :]
-        return row._replace(
-            ids=(*opening, *rest), start=len(opening) - 1, targets=(*rest, self.eos)
-        )
-
-    def answer(self, label_text: str) -> tuple[int, ...]:
-        return (*self.tokens(label_text), self.eos)
-
-    def _frame(self, body: str, cue: str) -> list[int]:
-        return [*self.lead, *self.tokens(body), self.ans]
-
-
-class LamolTaskForm(LamolForm):
-    """LAMOL's form with one generation token for each task."""
-
-    @property
-    def added_tokens(self) -> int:  # type: ignore[override]
-        return 1 + self.tasks
-
-    def opening(self, task: int) -> list[int]:
-        return [*self.lead, self.ans + 1 + task]
-
-
-class PcllForm(DecoderForm):
-    """`Q {text} "? Answer: {label}{eos}`, where Q is BOS and a fixed question."""
-
-    CUE = ' "? Answer:'
-    _split = Form._split
-
-    @cached_property
-    def prefix(self) -> tuple[int, ...]:
-        bos = self.eos if self.tokenizer.bos_token_id is None else self.tokenizer.bos_token_id
-        return (bos, *self.tokens('In the current task, which intent category best describes: "'))
-
-    @cached_property
-    def cue(self) -> tuple[int, ...]:
-        return tuple(self.tokens(self.CUE))
-
-    def language_row(self, row: Row) -> Row:
-        """The whole row, in which every token after BOS is a target."""
-        return row._replace(start=0, targets=(*row.ids[1:], self.eos))
-
-    def text_row(self, row: Row) -> Row:
-        """`Q {text}{eos}`, with the text and EOS as targets. EOS is an input too, for pooling."""
-        ids = (*row.ids[: row.start + 1 - len(self.cue)], self.eos)
-        return row._replace(ids=ids, start=len(self.prefix) - 1, targets=ids[len(self.prefix) :])
-
-    def _frame(self, body: str, cue: str) -> list[int]:
-        return [*self.prefix, *self.tokens(f" {body}"), *self.cue]
-
-
-_FORMS = EncoderForm, PooledForm, DecoderForm, PromptForm, LamolForm, LamolTaskForm, PcllForm
-FORMS = {form.__name__: form for form in _FORMS}

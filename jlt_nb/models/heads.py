@@ -1,18 +1,58 @@
-"""Linear heads over classes, and fitted heads over any subset of outputs."""
+"""Heads, which turn a backbone's states into logits."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, normalize
 
 
-class TaskHeads(nn.Module):
-    """One linear head with bias for each task. Logits are concatenated in class order."""
+class Head:
+    """What a model asks of any head. By default, column k of the logits is class k."""
+
+    over_tokens = False  # its outputs are the vocabulary's tokens, and not classes
+    needs_mask = True  # in CIL, the model must hide the columns of classes that it has not met
+
+    def logits(self, states: Tensor, active_tasks: Container[int]) -> Tensor:
+        return self(states)  # type: ignore[operator]
+
+    def columns_of(self, mask: Tensor) -> Tensor:
+        """A mask over all classes or tokens, as a mask over this head's columns."""
+        return mask
+
+    def outputs_at(self, columns: Tensor) -> Tensor:
+        """The class or the token that each of these columns stands for."""
+        return columns
+
+    def knows_any(self, labels: Sequence[int]) -> bool:
+        """False if it is certain never to choose any of these classes."""
+        return True
+
+
+class PlainHead(Head):
+    """Any other module as a head, such as a decoder's LM head or a user's own layer."""
+
+    def __init__(
+        self, module: nn.Module, over_tokens: bool, transform: Callable[[Tensor], Tensor] | None
+    ) -> None:
+        self.module = module
+        self.over_tokens = over_tokens
+        self.needs_mask = not over_tokens  # an LM head may write anything
+        self.transform = transform
+
+    def logits(self, states: Tensor, active_tasks: Container[int]) -> Tensor:
+        logits = self.module(states)
+        if self.over_tokens and self.transform:
+            return self.transform(logits)
+        return logits
+
+
+class TaskHeads(Head, nn.Module):
+    """One linear head with bias for each task. Their logits are concatenated in class order."""
 
     centre: Tensor
     scale: Tensor
-    cosine = False  # a logit is then the cosine of the state and the class's weights, with no bias
+    cosine = False  # if so, a logit is the cosine of the state and the class's weights
 
     def __init__(self, width: int, sizes: Sequence[int]) -> None:
         super().__init__()
@@ -20,29 +60,42 @@ class TaskHeads(nn.Module):
         self.register_buffer("centre", torch.zeros(width))
         self.register_buffer("scale", torch.ones(width))
 
-    def forward(self, states: Tensor, active: Container[int] | None = None) -> Tensor:
-        """Heads outside `active` get no gradient at all, so AdamW leaves them exactly alone."""
+    def forward(self, states: Tensor, active_tasks: Container[int] | None = None) -> Tensor:
+        """The heads of other than the active tasks get no gradient, so AdamW leaves them alone."""
         states = (states - self.centre) / self.scale
         if self.cosine:
             states = normalize(states)
-            logits = [linear(states, normalize(h.get_parameter("weight"))) for h in self.heads]
-        else:
-            logits = [head(states) for head in self.heads]
-        if active is not None:
-            logits = [z if task in active else z.detach() for task, z in enumerate(logits)]
-        return torch.cat(logits, dim=-1)
+        parts = []
+        for task, head in enumerate(self.heads):
+            if self.cosine:
+                logits = linear(states, normalize(head.get_parameter("weight")))
+            else:
+                logits = head(states)
+            if active_tasks is not None and task not in active_tasks:
+                logits = logits.detach()
+            parts.append(logits)
+        return torch.cat(parts, dim=-1)
+
+    def logits(self, states: Tensor, active_tasks: Container[int]) -> Tensor:
+        return self(states, active_tasks)
 
     def standardize(self, features: Tensor) -> None:
-        self.centre, self.scale = (x.to(self.centre.device) for x in moments(features))
+        centre, scale = moments(features)
+        self.centre = centre.to(self.centre.device)
+        self.scale = scale.to(self.scale.device)
 
 
-class LinearHead(nn.Module):
-    """A fixed linear map that scores only `outputs`: some classes, or some tokens."""
+class LinearHead(Head, nn.Module):
+    """A fixed linear map that scores only `outputs`, which are some classes or some tokens.
+
+    The output -1 is an answer that is no class.
+    """
 
     weight: Tensor  # [outputs, width]
     bias: Tensor
     outputs: Tensor
     of_classes: Tensor
+    needs_mask = False  # it has only the outputs that it was fitted on
 
     def __init__(
         self, weight: Tensor, bias: Tensor, outputs: Tensor, of_classes: bool | Tensor
@@ -52,28 +105,54 @@ class LinearHead(nn.Module):
         self.register_buffer("bias", bias.detach().float())
         self.register_buffer("outputs", outputs)
         self.register_buffer("of_classes", torch.as_tensor(of_classes))
+        self.over_tokens = not bool(of_classes)
 
     def forward(self, states: Tensor) -> Tensor:
         return linear(states, self.weight, self.bias)
 
+    def columns_of(self, mask: Tensor) -> Tensor:
+        return mask[..., self.outputs] & (self.outputs >= 0)
+
+    def outputs_at(self, columns: Tensor) -> Tensor:
+        return self.outputs[columns]
+
     @classmethod
-    def like(cls, head: nn.Module, first: int | None = None) -> "LinearHead":
-        """An LM head or task heads as one map, cut to its `first` outputs."""
-        layers = list(head.heads) if isinstance(head, TaskHeads) else [head]
-        weight = torch.cat([layer.get_parameter("weight") for layer in layers])
-        bias = weight.new_zeros(len(weight))
-        if layers[0].bias is not None:
-            bias = torch.cat([layer.get_parameter("bias") for layer in layers])
-        if isinstance(head, TaskHeads):
-            if head.cosine:  # the state's length scales all logits alike, so it changes no choice
-                weight, bias = normalize(weight), torch.zeros_like(bias)
-            weight = weight / head.scale
-            bias = bias - weight @ head.centre
-        outputs = torch.arange(len(weight), device=weight.device)
-        return cls(weight[:first], bias[:first], outputs[:first], isinstance(head, TaskHeads))
+    def of_layer(cls, layer: nn.Linear, outputs: int, of_classes: bool) -> "LinearHead":
+        """The first `outputs` of a layer."""
+        weight = layer.weight[:outputs]
+        bias = weight.new_zeros(len(weight)) if layer.bias is None else layer.bias[:outputs]
+        return cls(weight, bias, torch.arange(len(weight), device=weight.device), of_classes)
+
+    @classmethod
+    def of_task_heads(cls, head: TaskHeads, classes: int) -> "LinearHead":
+        """The first `classes` outputs of task heads, as one map that makes the same choices."""
+        weight = torch.cat([layer.get_parameter("weight") for layer in head.heads])[:classes]
+        bias = torch.cat([layer.get_parameter("bias") for layer in head.heads])[:classes]
+        if head.cosine:  # the state's length scales all logits alike, so it changes no choice
+            weight = normalize(weight)
+            bias = torch.zeros_like(bias)
+        weight = weight / head.scale
+        bias = bias - weight @ head.centre
+        return cls(weight, bias, torch.arange(classes, device=weight.device), True)
+
+
+class UsersHead(Head, nn.Module):
+    """The module that a user's JLT head has fitted. An output that it lacks has logit -inf."""
+
+    def __init__(self, module: nn.Module, width: int, outputs: int, over_tokens: bool) -> None:
+        super().__init__()
+        self.module = module
+        self.width = width  # of the features, which are the start of a state
+        self.outputs = outputs
+        self.over_tokens = over_tokens
+        self.needs_mask = not over_tokens
+
+    def forward(self, states: Tensor) -> Tensor:
+        logits = self.module(states[:, : self.width])
+        return nn.functional.pad(logits, (0, self.outputs - logits.shape[1]), value=-torch.inf)
 
 
 def moments(features: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean and standard deviation of each column. A constant column keeps its scale."""
+    """The mean and standard deviation of each column. A constant column gets a deviation of 1."""
     deviation = features.std(dim=0, correction=0)
     return features.mean(dim=0), deviation.where(deviation > 1e-6, 1.0)

@@ -1,6 +1,7 @@
 """The head of anchored replay: a linear map on standardized features and their random features."""
 
 import math
+from collections.abc import Sequence
 from typing import Self
 
 import torch
@@ -11,7 +12,7 @@ from jlt_nb.models.heads import LinearHead, moments
 
 
 class LiftedHead(FittedHead):
-    """It has a row for each class of each task. A class that it has not been given scores -inf."""
+    """Its weights have a row for each class of each task. A class not yet learnt scores -inf."""
 
     centre: Tensor
     scale: Tensor
@@ -23,38 +24,43 @@ class LiftedHead(FittedHead):
 
     @classmethod
     def drawn(cls, width: int, labels: list[int], features: int, sigma: float, seed: int) -> Self:
-        draws = torch.Generator().manual_seed(seed)
+        generator = torch.Generator().manual_seed(seed)
         return cls(
             centre=torch.zeros(width),
             scale=torch.ones(width),
-            directions=math.sqrt(sigma) * torch.randn(width, features, generator=draws),
-            phases=2 * math.pi * torch.rand(features, generator=draws),
+            directions=math.sqrt(sigma) * torch.randn(width, features, generator=generator),
+            phases=2 * math.pi * torch.rand(features, generator=generator),
             weight=torch.zeros(len(labels), width + features),
             bias=torch.full((len(labels),), -torch.inf),
             labels=torch.tensor(labels),
         )
 
     def standardize(self, features: Tensor, least: float) -> None:
-        """No scale is under `least` times the median, or an almost constant feature's drift would
-        be magnified without bound."""
+        """Take the centre and the scale from these features.
+
+        No scale is under `least` times the median one. Otherwise the drift of an almost constant
+        feature would be magnified without bound.
+        """
         centre, scale = (moment.to(self.centre.device) for moment in moments(features))
-        self.centre, self.scale = centre, scale.clamp(min=least * float(scale.median()))
+        self.centre = centre
+        self.scale = scale.clamp(min=least * float(scale.median()))
 
     def linear(self, h: Tensor) -> Tensor:
         """z, the standardized feature over √width. It is the first part of the lifted one."""
         return (h - self.centre) / self.scale / math.sqrt(len(self.centre))
 
     def lift(self, h: Tensor) -> Tensor:
-        """Inner products of this tend to z·z' + exp(-σ‖z - z'‖² / 2)."""
+        """z and its random features. Their inner products tend to z·z' + exp(-σ‖z - z'‖² / 2)."""
         z = self.linear(h.to(self.centre.device))
         waves = math.sqrt(2 / (len(self.phases) or 1)) * (z @ self.directions + self.phases).cos()
         return torch.cat([z, waves], dim=1)
 
-    def hold(self, discriminant: LinearHead) -> None:
+    def set_weights(self, discriminant: LinearHead) -> None:
         known = len(discriminant.bias)
-        self.weight[:known], self.bias[:known] = discriminant.weight, discriminant.bias
+        self.weight[:known] = discriminant.weight
+        self.bias[:known] = discriminant.bias
 
-    def holds_any(self, labels: list[int]) -> bool:
+    def knows_any(self, labels: Sequence[int]) -> bool:
         return not set(self.labels[self.bias.isfinite()].tolist()).isdisjoint(labels)
 
     def forward(self, h: Tensor) -> Tensor:

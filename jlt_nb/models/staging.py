@@ -1,4 +1,4 @@
-"""A batch on its device, after one copy for which the host does not wait."""
+"""A batch as tensors on its device. That takes one copy, for which the host does not wait."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from jlt_nb.models.forms import Row
+from jlt_nb.models.rows import Row
+from jlt_nb.speed import additive_mask
 
-WIDTH_STEP = 16  # off the CPU, widths are multiples of this, so that kernels meet few shapes
-# These take a whole mask as it is. From a padding mask transformers makes one, and waits for it.
+WIDTH_STEP = 16  # on a GPU, a batch's width is a multiple of this, so that kernels meet few shapes
+# These architectures take a [rows, 1, width, width] mask as it is. Given a padding mask,
+# transformers makes such a mask itself, and waits for the device to do so.
 TAKE_WHOLE_MASKS = {
     **dict.fromkeys(("bert", "roberta", "mpnet"), "bidirectional"),
     **dict.fromkeys(("gpt_neox", "llama", "qwen2", "qwen3"), "causal"),
@@ -18,23 +20,21 @@ TAKE_WHOLE_MASKS = {
 
 
 class Staged(NamedTuple):
-    """What is withheld of a row is 0 here."""
+    """A batch's tensors. A value that is withheld from a row is 0 here."""
 
     ids: Tensor  # [rows, width]; padded on the right
-    real: Tensor  # [rows, width]
+    real: Tensor  # [rows, width]; false at padding
     labels: Tensor  # [rows]
-    positions: Tensor  # [targets]; of the state that predicts each, among the flat states
-    targets: Tensor
+    positions: Tensor  # [targets]; where each target's state is, among the flattened states
+    targets: Tensor  # [targets]
     tasks: Tensor  # [targets]
 
 
 def to_device(values: Sequence[int], device: torch.device) -> Tensor:
-    host = torch.tensor(values, dtype=torch.long)
-    return (
-        host.pin_memory().to(device, non_blocking=True)
-        if device.type == "cuda"
-        else host.to(device)
-    )
+    on_host = torch.tensor(values, dtype=torch.long)
+    if device.type == "cuda":
+        return on_host.pin_memory().to(device, non_blocking=True)
+    return on_host.to(device)
 
 
 @lru_cache(4)  # a step asks for a batch more than once: for its states, and then for its scores
@@ -47,37 +47,45 @@ def staged(rows: tuple[Row, ...], pad: int, width: int, device: torch.device) ->
         [target or 0 for row in rows for target in row.targets],
         [row.task or 0 for row in rows for _ in row.targets],
     )
-    with torch.inference_mode(False):  # a training step may ask for it next
+    with torch.inference_mode(False):  # a training step may be the next to ask for this batch
         together = to_device([value for column in columns for value in column], device)
-        ids, lengths, *rest, tasks = together.split([len(column) for column in columns])
+        ids, lengths, labels, positions, targets, tasks = together.split(list(map(len, columns)))
         real = torch.arange(width, device=device) < lengths[:, None]
         ids = ids.view(len(rows), width)
-    return Staged(ids, real, *rest, knowing(tasks, columns[-1]))  # type: ignore[call-arg]
+    return Staged(ids, real, labels, positions, targets, with_task_set(tasks, columns[-1]))
 
 
-def knowing(tasks: Tensor, values: Sequence[int]) -> Tensor:
-    """The `tasks`, with a note of which `values` they hold, which spares `distinct` a wait."""
-    vars(tasks)["distinct"] = set(values)
+def with_task_set(tasks: Tensor, values: Sequence[int]) -> Tensor:
+    """Note on a tensor of tasks which `values` it holds, so that `task_set` need not wait."""
+    vars(tasks)["task_set"] = set(values)
     return tasks
 
 
-def distinct(tasks: Tensor) -> set[int]:
-    return vars(tasks).get("distinct") or set(tasks.tolist())
+def task_set(tasks: Tensor) -> set[int]:
+    return vars(tasks).get("task_set") or set(tasks.tolist())
 
 
-def attention_mask(config: Any, real: Tensor, whole: bool) -> Tensor:
-    """The padding mask or, if the architecture allows and `whole` asks, [rows, 1, width, width]."""
-    kind, (rows, width) = TAKE_WHOLE_MASKS.get(config.model_type), real.shape
-    if not (whole and kind) or getattr(config, "sliding_window", None):
-        return real.long()
+def takes_whole_mask(config: Any) -> bool:
+    return config.model_type in TAKE_WHOLE_MASKS and not getattr(config, "sliding_window", None)
+
+
+def whole_mask(config: Any, real: Tensor) -> Tensor:
+    rows, width = real.shape
     attends = real[:, None, None, :].expand(rows, 1, width, width)
-    attends = attends.tril() if kind == "causal" else attends
-    return torch.where(attends, 0.0, torch.finfo(torch.bfloat16).min)
+    if TAKE_WHOLE_MASKS[config.model_type] == "causal":
+        attends = attends.tril()
+    return additive_mask(attends)
 
 
 def decoder_inputs(config: Any, ids: Tensor) -> dict[str, Tensor]:
-    """An encoder-decoder's decoder reads the same text, one place later, and gives the states."""
+    """BART's decoder reads the same text as its encoder, one place later, and gives the states."""
     if not getattr(config, "is_encoder_decoder", False):
         return {}
     start = getattr(config, "decoder_start_token_id", None) or config.pad_token_id or 0
     return {"decoder_input_ids": torch.nn.functional.pad(ids[:, :-1], (1, 0), value=start)}
+
+
+def segment_ids(ids: Tensor, separator: int) -> Tensor:
+    """BERT's token types for a pair of texts: 0 up to the first separator, and 1 after it."""
+    is_separator = (ids == separator).long()
+    return (is_separator.cumsum(dim=1) - is_separator).clamp(max=1)

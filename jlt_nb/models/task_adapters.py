@@ -1,49 +1,76 @@
-"""A LoRA for each task, on a frozen backbone's query and value projections."""
+"""A LoRA for each task, on a frozen backbone."""
 
 import copy
 import math
-import re
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers.pytorch_utils import Conv1D
 
 from jlt_nb.errors import UserError
-
-TARGETS = r".*\.(query|value|[qv](_proj|_lin)?|query_key_value|qkv_proj|Wqkv)"
+from jlt_nb.models.adapters import EVERY_LAYER, usual_targets
 
 
 class TaskLora(nn.Module):
-    """W x + (α / r) Σ B A x, over the tasks that are `active`."""
+    """W x + (α / r) Σ B A x, where the sum is over the tasks that are `active`."""
 
-    def __init__(
-        self, base: nn.Linear, tasks: int, rank: int, alpha: float, dropout: float
-    ) -> None:
+    def __init__(self, base: Any, tasks: int, rank: int, alpha: float, dropout: float) -> None:
         super().__init__()
-        self.base, self.scale, self.dropout = base, alpha / rank, nn.Dropout(dropout)
-        self.active: list[int] = []
-        bound = 1 / math.sqrt(base.in_features)
-        downs = (torch.empty(rank, base.in_features).uniform_(-bound, bound) for _ in range(tasks))
-        ups = (torch.zeros(base.out_features, rank) for _ in range(tasks))
-        self.down, self.up = (nn.ParameterList(own).to(base.weight.device) for own in (downs, ups))
+        self.base = base
+        self.scale = alpha / rank
+        self.dropout = nn.Dropout(dropout)
+        self.active: tuple[int, ...] = ()
+        outputs, inputs = _matrix(base).shape
+        bound = 1 / math.sqrt(inputs)
+        downs = [torch.empty(rank, inputs).uniform_(-bound, bound) for _ in range(tasks)]
+        ups = [torch.zeros(outputs, rank) for _ in range(tasks)]
+        self.down = nn.ParameterList(downs).to(base.weight.device)  # each task's A
+        self.up = nn.ParameterList(ups).to(base.weight.device)  # each task's B
+
+    @property
+    def weight(self) -> Tensor:
+        """Some architectures look at a layer's weight, to learn its type."""
+        return self.base.weight
 
     def forward(self, inputs: Tensor) -> Tensor:
-        outputs, dropped = self.base(inputs), self.dropout(inputs)
+        outputs = self.base(inputs)
+        dropped = self.dropout(inputs)
         for task in self.active:
             outputs = outputs + self.scale * (dropped @ self.down[task].T) @ self.up[task].T
         return outputs
 
 
-def add_adapters(backbone: nn.Module, tasks: int, rank: int, alpha: float, dropout: float) -> None:
-    """Freeze the `backbone`, and give it an adapter for each of its `tasks`. None is active."""
-    layers = backbone.requires_grad_(False).named_modules()
-    found = {k: own for k, own in layers if re.fullmatch(TARGETS, k) and isinstance(own, nn.Linear)}
-    if not found:
-        raise UserError("This method adapts query and value projections, and finds none here.")
-    for name, layer in found.items():
-        backbone.set_submodule(
-            name, TaskLora(layer, tasks, rank, alpha, dropout).train(layer.training)
-        )
+def _matrix(layer: Any) -> Tensor:
+    """A linear layer's weight as [outputs, inputs]. GPT-2's layers store the transpose."""
+    if isinstance(layer, Conv1D):
+        return layer.weight.T
+    return layer.weight
+
+
+def target_layers(backbone: Any) -> list[str]:
+    """The layers that the setting `lora` would adapt by default."""
+    targets = usual_targets(backbone)
+    endings = "" if targets == EVERY_LAYER else tuple(f".{target}" for target in targets)
+    return [
+        name
+        for name, layer in backbone.named_modules()
+        if isinstance(layer, nn.Linear | Conv1D) and f".{name}".endswith(endings)
+    ]
+
+
+def add_adapters(
+    backbone: nn.Module, layers: Sequence[str], tasks: int, rank: int, alpha: float, dropout: float
+) -> None:
+    """Freeze the backbone, and give each of `layers` an adapter for each task. None is active."""
+    if not layers:
+        raise UserError("This method adapts linear layers, and finds none here.")
+    backbone.requires_grad_(False)
+    for name in layers:
+        layer = backbone.get_submodule(name)
+        adapted = TaskLora(layer, tasks, rank, alpha, dropout)
+        backbone.set_submodule(name, adapted.train(layer.training))
 
 
 def adapters_of(backbone: nn.Module) -> list[TaskLora]:
@@ -52,24 +79,29 @@ def adapters_of(backbone: nn.Module) -> list[TaskLora]:
 
 def activate(backbone: nn.Module, tasks: Sequence[int]) -> None:
     for layer in adapters_of(backbone):
-        layer.active = list(tasks)
+        layer.active = tuple(tasks)
 
 
 def train_only(backbone: nn.Module, task: int) -> None:
     for layer in adapters_of(backbone):
-        for number, pair in enumerate(zip(layer.down, layer.up, strict=True)):
-            for weight in pair:
-                weight.requires_grad_(number == task)
+        for index, (down, up) in enumerate(zip(layer.down, layer.up, strict=True)):
+            down.requires_grad_(index == task)
+            up.requires_grad_(index == task)
 
 
 @torch.no_grad()
 def with_active_merged(backbone: nn.Module) -> nn.Module:
-    """The plain network with the same function, which shares all its other weights."""
-    swaps: dict[int, object] = {}
-    for layer in adapters_of(backbone):
-        swaps[id(layer)] = plain = copy.deepcopy(layer.base)
+    """A network without adapters that has the same function. It shares all other weights."""
+    layers = adapters_of(backbone)
+    if not layers:
+        return backbone
+    adapted = {id(weight) for layer in layers for weight in layer.parameters()}
+    replacements: dict[int, object] = {
+        id(weight): weight for weight in backbone.parameters() if id(weight) not in adapted
+    }
+    for layer in layers:
+        merged = copy.deepcopy(layer.base)
         for task in layer.active:
-            plain.weight += layer.scale * layer.up[task] @ layer.down[task]
-    inside = {id(own) for layer in adapters_of(backbone) for own in layer.parameters()}
-    shared = {id(own): own for own in backbone.parameters() if id(own) not in inside}
-    return copy.deepcopy(backbone, swaps | shared) if swaps else backbone
+            _matrix(merged).add_(layer.scale * layer.up[task] @ layer.down[task])
+        replacements[id(layer)] = merged
+    return copy.deepcopy(backbone, replacements)

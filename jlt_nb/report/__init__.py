@@ -1,6 +1,5 @@
 """What a notebook imports to report on stored scores. Nothing here imports torch."""
 
-from jlt_nb.config.measures import is_clustering
 from jlt_nb.report.ablations import study_grid, sweeps, varied_settings, winners
 from jlt_nb.report.appendix import all_devices, settings_table, times_by_device
 from jlt_nb.report.averaging import (
@@ -93,6 +92,7 @@ from jlt_nb.report.style import (
 from jlt_nb.report.tables import table
 from jlt_nb.report.trade_off import noise_correlation, seed_correlation, trade_off_test
 from jlt_nb.report.widgets import TextBox
+from jlt_nb.scores import is_clustering
 
 __all__ = [
     "AVERAGE",

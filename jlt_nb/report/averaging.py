@@ -5,11 +5,11 @@ from math import inf
 
 import pandas as pd
 
-from jlt_nb.config.measures import OWN_UNIT, entry, is_clustering
 from jlt_nb.errors import UserError
 from jlt_nb.report.labels import decimals, in_prose, number
 from jlt_nb.report.metrics import MEASURE, METRICS
 from jlt_nb.report.run_table import SORTED
+from jlt_nb.scores import OWN_UNIT, is_clustering, measure_entry
 
 AVERAGE = "Average"  # in place of a dataset's title
 # What all the runs of one arm in one setup share.
@@ -156,7 +156,7 @@ def is_ranked(rows: pd.DataFrame) -> bool:
     variant = the_one(rows, "variant")
     if the_one(rows, "level") != "backbone" or is_clustering(variant):
         return True
-    return entry(variant).higher_is_better
+    return measure_entry(variant).higher_is_better
 
 
 def mean_and_sd(points: pd.DataFrame, metric: str) -> pd.Series:

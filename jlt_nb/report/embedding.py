@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from jlt_nb.report.labels import number
 from jlt_nb.report.style import Picture, one_legend, picture, styled
-from jlt_nb.results.folder import Features
+from jlt_nb.scores import Features
 
 MAX_POINTS = 1500
 

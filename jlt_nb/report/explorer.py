@@ -24,7 +24,8 @@ from jlt_nb.report.reading import read_study_or_folder, sources_under
 from jlt_nb.report.results import Results, with_measures
 from jlt_nb.report.style import Picture, one_legend, picture, rendered, styled
 from jlt_nb.report.widgets import show
-from jlt_nb.results.folder import Features, StoredRun
+from jlt_nb.results.stored_run import StoredRun
+from jlt_nb.scores import Features
 
 FILTERS = ["backbone", "method", "dataset", "scenario"]
 LAYOUT = [["study", "other study"], FILTERS[:2], FILTERS[2:], ["run"], ["compare"], MEASURE]

@@ -25,6 +25,8 @@ def head_facts(name: str, record: Record | None = None) -> HeadFacts:
         name: The head, as the column `variant` has it. One that is not known is not fair.
         record: The run that fitted it. Without one, the facts are those of a usual CIL run.
     """
+    if record is not None and name in record.declared.get("heads", {}):
+        return _users_head_facts(name, record)
     if name not in JLT_HEADS:
         return HeadFacts(title=name, saw="unknown data", fair=False)
     head = JLT_HEADS[name]
@@ -39,6 +41,23 @@ def head_facts(name: str, record: Record | None = None) -> HeadFacts:
         saw = _replay_buffer(record, stored_for) or saw
         texts = max(texts - (texts_kept(record) or 0), 0)
     return facts._replace(saw=saw, texts=texts)
+
+
+def _users_head_facts(name: str, record: Record) -> HeadFacts:
+    """They follow from what its class declares, and from the texts that it was seen to keep."""
+    traits = record.declared["heads"][name]
+    texts = _most_rows([report.get("heads", {}).get(name, {}) for report in record.method])
+    privileges = []
+    if traits["told_task"] and not SCENARIOS[record.settings["scenario"]].tells_task:
+        privileges.append("task id")
+    if traits["sees_old_data"]:
+        privileges.append("old data")
+    if privileges:
+        return HeadFacts(name, " and ".join(privileges), fair=False)
+    if texts is None:
+        return HeadFacts(name, "an unknown number of stored rows", fair=False)
+    saw = f"{texts:,} stored rows" if texts else "no stored rows"
+    return HeadFacts(name, saw, fair=True, texts=texts)
 
 
 def _replay_buffer(record: Record, stored_for: str) -> str:
@@ -59,7 +78,11 @@ def _classes(record: Record) -> int:
 
 def texts_kept(record: Record) -> int | None:
     """The most training texts that a run's method kept after any task. None means unknown."""
-    counts = [(report.get("kept") or {}).get("rows") for report in record.method]
+    return _most_rows(record.method)
+
+
+def _most_rows(reports: list[dict]) -> int | None:
+    counts = [(report.get("kept") or {}).get("rows") for report in reports]
     known = [count for count in counts if count is not None]
     if not counts or len(known) < len(counts):
         return None
@@ -82,6 +105,8 @@ def why_unfair(record: Record, head: str = "", texts_per_class: int | None = Non
         return "was trained elsewhere, on data that is not known"
     if record.asked_by().traits.trains_once or len(record.data["tasks"]) == 1:
         return "learns all classes at once"
+    if record.asked_by().traits.sees_all_data:
+        return "may read every task's training rows"
 
     texts = texts_kept(record)
     if texts is None:

@@ -38,7 +38,9 @@ def hyperparameters(record: Record) -> Hyperparameters:
     settings = record.asked_by()
     values = settings.training()
     values["revision"] = record.revision
-    options = unstated.inherited(settings.extends) | values.pop("method_options")
+    # The record of an earlier release has only the options that were given.
+    given = unstated.inherited(settings.extends) | values.pop("method_options")
+    options = record.declared.get("options", given)
     values |= {OPTION + name: value for name, value in options.items()}
     if isinstance(values["class_order"], int):
         values["class_order"] = SHUFFLED
@@ -48,17 +50,23 @@ def hyperparameters(record: Record) -> Hyperparameters:
         writes_labels = record.model.get("kind") == "decoder" and settings.classifier == "lm"
         unused = settings.traits.unused(writes_labels)
     used = {key: value for key, value in values.items() if key not in (*PLACING, *unused)}
-    return Hyperparameters(used, _defaults(settings.extends, settings.dataset))
+    defaults = _usual_settings(settings.dataset) | settings.traits.settings
+    declaration = (
+        METHODS[settings.method].declaration if settings.method in METHODS else settings.declaration
+    )
+    # An option that was not given, and that no class declares, has the default of its `get`.
+    fallbacks = {name: options[name] for name in options.keys() - given.keys()}
+    defaults |= {OPTION + name: value for name, value in (fallbacks | declaration.defaults).items()}
+    return Hyperparameters(used, defaults)
 
 
 @cache
-def _defaults(method: str, dataset: str) -> dict[str, Any]:
+def _usual_settings(dataset: str) -> dict[str, Any]:
     if dataset not in BENCHMARKS:
         dataset = IN_MEMORY  # all other data has the same defaults, and its file may be absent
-    defaults = Settings.of(dataset=dataset).training() | METHODS[method].settings
+    defaults = Settings.of(dataset=dataset).training()
     del defaults["method"], defaults["method_options"]
-    options = METHODS[method].options().model_dump(mode="json")
-    return defaults | {OPTION + name: value for name, value in options.items()}
+    return defaults
 
 
 def is_option(key: str) -> bool:

@@ -3,14 +3,13 @@
 import math
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from jlt_nb.config.catalogue import BACKBONES, METHODS
-from jlt_nb.config.measures import OWN_UNIT, entry, is_clustering
 from jlt_nb.report.fairness import head_facts
-from jlt_nb.results.record import Record
+from jlt_nb.scores import OWN_UNIT, is_clustering, measure_entry
 
 MISSING = "–"
 LEVELS = ("classifier", "probe", "backbone")
@@ -59,15 +58,9 @@ def family_of(backbone: str) -> str:
 def algorithm_title(variant: str) -> str:
     """The printed name of `variant`, which is a clustering or another measure of the backbone."""
     if not is_clustering(variant):
-        return entry(variant).title
+        return measure_entry(variant).title
     algorithm, _, form = variant.partition("_")
     return f"{ALGORITHMS.get(algorithm, algorithm)} {form}".strip()
-
-
-def saw_in_run(variant: str, reports: Sequence[dict[str, Any]], scenario: str = "cil") -> str:
-    """What a JLT head was fitted on. `reports` is the `method` of the run's record."""
-    record = Record({"scenario": scenario}, method=list(reports))
-    return head_facts(variant, record).saw
 
 
 def measure_title(level: str, variant: str, score: str, seen: str = "") -> str:

@@ -9,10 +9,10 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from jlt_nb.config.measures import OWN_UNIT, is_clustering
 from jlt_nb.report.labels import LEVELS, decimals, measure_title, number
 from jlt_nb.report.metrics import MEASURE, matrix, metrics_of
 from jlt_nb.report.style import COLOURS, WIDTH, Picture, picture, styled
+from jlt_nb.scores import OWN_UNIT, is_clustering
 
 SQUARE = 0.19  # inches; the least that holds a legible number of three digits
 MOST_NUMBERED = 25  # tasks

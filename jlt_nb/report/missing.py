@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 from jlt_nb.config.naming import told_apart
 from jlt_nb.config.settings import Settings
 from jlt_nb.report.labels import in_prose
-from jlt_nb.results.assessment import LEFT_OUT
-from jlt_nb.results.folder import StoredRun
+from jlt_nb.results.stored_run import StoredRun
 
 
 class MissingRun(NamedTuple):
@@ -34,8 +33,8 @@ def missing_from_study(
     missing = []
     for settings, run in incomplete:
         name = settings.name()
-        if run and run.record.status in LEFT_OUT:
-            status = run.record.status
+        if run and run.verdict:
+            status: str = run.verdict
         elif run or not unreadable[name]:
             status = "unfinished"
         elif without_folder[name] <= unreadable[name]:
@@ -48,14 +47,14 @@ def missing_from_study(
 
 def missing_from_folder(runs: Sequence[StoredRun]) -> list[MissingRun]:
     """The stale and damaged runs of a folder that no finished run has replaced."""
-    finished = [run.training() for run in runs if run.record.status == "finished"]
+    finished = [run.training() for run in runs if run.status == "finished"]
     missing = []
     for run in runs:
         record = run.record
-        if record.status not in LEFT_OUT or record.status == "twin":
+        if run.verdict in (None, "twin"):
             continue
         if not record.settings or run.training() not in finished:
-            missing.append(MissingRun(record.status, run.folder.name, record.settings))
+            missing.append(MissingRun(run.status, run.folder.name, record.settings))
     return missing
 
 
@@ -71,5 +70,5 @@ def left_out_note(left_out: Sequence[StoredRun]) -> str:
     """The folders that are left out, and why. Empty if there are none."""
     if not left_out:
         return ""
-    folders = [f"{run.folder.name} ({run.record.status}: {run.record.error})" for run in left_out]
+    folders = [f"{run.folder.name} ({run.status}: {run.error})" for run in left_out]
     return f"Left out: {in_prose(folders, most=20)}."

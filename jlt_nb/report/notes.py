@@ -4,7 +4,6 @@ from collections import defaultdict
 
 import pandas as pd
 
-from jlt_nb.config.measures import OWN_UNIT
 from jlt_nb.config.naming import setting_text, told_apart
 from jlt_nb.config.scenarios import SCENARIOS
 from jlt_nb.config.settings import Settings
@@ -15,6 +14,7 @@ from jlt_nb.report.labels import LEVELS, counted, in_prose, method_title, short_
 from jlt_nb.report.results import Results
 from jlt_nb.report.run_table import is_slice
 from jlt_nb.results.record import Record, warnings_of
+from jlt_nb.scores import OWN_UNIT
 
 
 def basis(stored: Results, runs: pd.DataFrame) -> str:

@@ -4,12 +4,12 @@ from importlib.resources import files
 
 import pandas as pd
 
-from jlt_nb.config.catalogue import BACKBONES, CLUSTERINGS
-from jlt_nb.config.measures import OWN_UNIT, is_clustering
+from jlt_nb.config.catalogue import BACKBONES
 from jlt_nb.report.averaging import in_order
 from jlt_nb.report.labels import algorithm_title, in_prose, short_title
 from jlt_nb.report.parameters import one_of
 from jlt_nb.report.results import Results
+from jlt_nb.scores import CLUSTERINGS, OWN_UNIT, is_clustering
 
 # Those of its Table 1, and those that only its size study and its Table 2 have.
 PAPER_BACKBONES = [

@@ -9,8 +9,6 @@ from jlt_nb.report.labels import in_prose
 from jlt_nb.report.missing import missing_from_folder, missing_from_study
 from jlt_nb.report.parameters import mapping, path
 from jlt_nb.report.results import Results
-from jlt_nb.results.assessment import LEFT_OUT
-from jlt_nb.results.matching import missing
 from jlt_nb.results.reading import stored_runs, warn_of
 from jlt_nb.results.study import Study, load_study
 
@@ -73,7 +71,7 @@ def _results_of_folder(folder: Path, figures: Path) -> Results:
         [run for run in found if run.record.measures],
         figures,
         missing=missing_from_folder(found),
-        left_out=[run for run in found if run.record.status in LEFT_OUT],
+        left_out=[run for run in found if run.verdict],
     )
 
 
@@ -88,7 +86,7 @@ def results_of_study(study: Study) -> Results:
             runs[run.folder] = run
         if run and name:
             block_names[run.folder.name] = name
-        if not run or missing(settings, run) - {"keep_model"}:
+        if not run or run.missing(settings) - {"keep_model"}:
             incomplete.append((settings, run))
     return Results(
         list(runs.values()),

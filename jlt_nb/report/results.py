@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jlt_nb.config.catalogue import BACKBONES, CLUSTERINGS, JLT_HEADS, METHODS
-from jlt_nb.config.measures import MEASURES, OWN_UNIT, entry, is_clustering
+from jlt_nb.config.catalogue import BACKBONES, JLT_HEADS, METHODS
 from jlt_nb.config.scenarios import SCENARIOS
 from jlt_nb.config.study import Style
 from jlt_nb.errors import NothingToShow, UserError
@@ -23,8 +22,9 @@ from jlt_nb.report.metrics import MEASURE, matrices_of, transfer_table
 from jlt_nb.report.missing import MissingRun, left_out_note, missing_phrases
 from jlt_nb.report.parameters import list_of_names, one_of, whole_number
 from jlt_nb.report.run_table import run_table
-from jlt_nb.results.folder import StoredRun
 from jlt_nb.results.reading import layers_table, scores_table
+from jlt_nb.results.stored_run import StoredRun
+from jlt_nb.scores import CLUSTERINGS, MEASURES, OWN_UNIT, is_clustering, measure_entry
 
 KNOWN_NAMES: dict[str, list[str]] = {
     "backbone": list(BACKBONES),
@@ -121,7 +121,7 @@ class Results:
         if is_clustering(variant):
             return "backbone", variant, one_of("score", score, ["acc", "ari", "nmi"])
         # Any other measure has one score, for which the usual `acc` stands.
-        only_score = entry(variant).score
+        only_score = measure_entry(variant).score
         return "backbone", variant, one_of("score", score, [only_score], {"acc": only_score})
 
     def head_measure(self, head: Any) -> tuple[str, str, str]:

@@ -6,8 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from jlt_nb.config.catalogue import BACKBONES, CLUSTERINGS, JLT_HEADS, METHODS
-from jlt_nb.config.measures import is_clustering
+from jlt_nb.config.catalogue import BACKBONES, JLT_HEADS, METHODS
 from jlt_nb.config.study import Style
 from jlt_nb.report.arms import ByRun, arm_names
 from jlt_nb.report.fairness import head_facts, why_unfair
@@ -23,6 +22,7 @@ from jlt_nb.report.labels import (
 )
 from jlt_nb.report.metrics import MEASURE, transfer_table
 from jlt_nb.results.record import Record
+from jlt_nb.scores import CLUSTERINGS, is_clustering
 
 # Each of these has a column NAME_place, which sorts it.
 SORTED = ["backbone", "scenario", "dataset", "arm", "measure"]

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from jlt_nb.config.measures import is_clustering
 from jlt_nb.errors import UserError
 from jlt_nb.report.reading import read_study_or_folder
 from jlt_nb.report.results import with_measures
 from jlt_nb.results.study import Study
+from jlt_nb.scores import is_clustering
 
 COLUMNS = [
     "run",

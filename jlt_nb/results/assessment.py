@@ -1,38 +1,24 @@
 """Whether a stored run may be used. Every command and reader asks `ResultsFolder.assess`.
 
-A run rests on facts: its data, its backbone, and the version of its code with all that this read.
-Each fact has a subject, and one version of a subject is in force. That is the one on disk if it can
-be looked at, and otherwise the one that was last asked for by a run which did not fail.
+A run may be used while the facts that it rests on hold. Each fact has a subject, of which one
+version is in force. That is the one on disk, if it can be looked at. Otherwise it is the one that
+the latest run which did not fail was asked for with.
 """
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
 
-from jlt_nb.config.scenarios import SCENARIOS
-from jlt_nb.config.settings import IN_MEMORY, Settings
 from jlt_nb.errors import UserError
 from jlt_nb.results import revisions
-from jlt_nb.results.faults import known_fault
-from jlt_nb.results.folder import RunFolder, StoredRun
-from jlt_nb.results.identity import recorded_identity
-from jlt_nb.results.record import Record, on_commit
-from jlt_nb.usercode.reads import ABSENT, hash_of, path_of
-
-LEFT_OUT = ("stale", "damaged", "twin")
-_DATA = Settings.marked("data")
-
-
-class Fact(NamedTuple):
-    part: str  # the measure that rests on it, or `method` for the whole run
-    kind: str  # `data`, `backbone`, `code`, `bytecode` or `read`
-    subject: str
-    version: str
+from jlt_nb.results.facts import Disk, Fact, facts_of, other_version
+from jlt_nb.results.folder import RunFolder
+from jlt_nb.results.record import Record
+from jlt_nb.results.stored_run import StoredRun
+from jlt_nb.scores import CLASSIFIER
 
 
 class ResultsFolder:
@@ -40,216 +26,201 @@ class ResultsFolder:
 
     def __init__(self, path: str | Path, only: Iterable[RunFolder] | None = None) -> None:
         self.path = Path(path)
-        folders = map(RunFolder, sorted(self.path.glob("[!.]*/"))) if only is None else only
-        self.records: dict[RunFolder, Record] = {}
+        self.stored: dict[RunFolder, StoredRun] = {}  # unassessed, unless the record is damaged
         self.by_identity: dict[str, list[RunFolder]] = defaultdict(list)
-        self._hash_of, self._damage = cache(hash_of), cache(self._damage_of)
-        for folder in folders:
+        self._disk = Disk()
+        self._damage = cache(self._damage_of)
+        if only is None:
+            only = map(RunFolder, sorted(self.path.glob("[!.]*/")))
+        for folder in only:
             self.add(folder)
         self._share_versions()
-        self._latest: dict[tuple[str, str], str] = {}
-        for _, record in sorted(self.named(), key=lambda run: run.record.updated):
-            facts = list(_facts(record)) if record.status != "failed" or record.measures else []
-            disk = self._on_disk(record)
-            edited = {f.part for f in facts if disk.get(f.subject, f.version) != f.version}
-            self._latest |= {(f.kind, f.subject): f.version for f in facts if f.part not in edited}
+        self._latest_versions = self._latest_asked_for()
 
     def add(self, folder: RunFolder) -> None:
         """Read a folder's record, if it has one."""
-        if record := _checked_record(folder):
-            if folder not in self.records:
-                self.by_identity[record.identity or folder.named or folder.name].append(folder)
-            self.records[folder] = record
-            self._damage.cache_clear()
+        run = _read(folder)
+        if run is None:
+            return
+        if folder not in self.stored:
+            self.by_identity[identity_of(run)].append(folder)
+        self.stored[folder] = run
+        self._damage.cache_clear()
 
-    def unused(self, name: str) -> RunFolder:
-        """A folder of this name, numbered if another version of the run has the name."""
-        folders = (RunFolder(self.path / (name + f"_{n}" * (n > 1))) for n in count(1))
-        return next(folder for folder in folders if folder not in self.records)
+    def unused_folder(self, name: str) -> RunFolder:
+        """A folder of this name, with a number if another version of the run has the name."""
+        folder = RunFolder(self.path / name)
+        numbers = count(2)
+        while folder in self.stored:
+            folder = RunFolder(self.path / f"{name}_{next(numbers)}")
+        return folder
 
-    @cached_property
-    def earlier_revisions(self) -> list[dict[str, str]]:
-        """What formats 1 and 2 put into the identity of a run of a user's method."""
-        stored = (record.revisions for record in self.records.values())
-        old = (own for own in stored if revisions.is_bytecode_hash(own.get("method", "")))
-        return [{}, *{(own["method"], own.get("options")): own for own in old}.values()]
+    def as_stored(self, folder: RunFolder) -> StoredRun:
+        """A run with all its measures, stale or not, unless it is damaged."""
+        run = self.stored[folder]
+        if not run.verdict and self._damage(folder):
+            return run.left_out("damaged", self._damage(folder))
+        return run
 
-    def whole(self, folder: RunFolder) -> StoredRun:
-        """A run as it is stored, stale or not, unless it is damaged."""
-        record = self.records[folder]
-        damage = record.status != "damaged" and self._damage(folder)
-        return StoredRun(folder, record.left_out("damaged", damage) if damage else record)
-
-    def named(self) -> Iterator[StoredRun]:
-        """Each run, unassessed, once for each set of names that it has been asked for by."""
-        for folder, record in self.records.items():
-            for own in _under_each_name(record) if record.settings else ():
-                yield StoredRun(folder, own)
+    def under_each_alias(self) -> list[StoredRun]:
+        """Each run, unassessed, once for each of its aliases. The oldest comes first."""
+        runs = [alias for run in self.stored.values() if not run.verdict for alias in _aliases(run)]
+        return sorted(runs, key=lambda run: run.record.updated)
 
     def assess(
         self, run: StoredRun, running: dict[str, str] | None = None, salvage: bool = False
     ) -> StoredRun:
-        """The run as it may be used, with its state as `status`, the cause as `error`, and only
-        the `measures` that hold.
+        """The run with its verdict, and with only the measures that may be used.
 
-        A process that is about to run it knows its data and backbone, and gives the versions of
-        the user's code that it has as `running`. `salvage` keeps a damaged file's whole measures.
+        A process that is about to run it knows its data and its backbone. It gives the version of
+        each piece of the user's code as `running`. `salvage` keeps a damaged file's whole measures.
         """
-        folder, record = run
-        if record.status == "damaged":
+        if run.verdict:
             return run
-        causes = dict(self._outdated(record, running))
-        if cause := causes.get("method") or causes.get("classifier/"):
-            return StoredRun(folder, record.left_out("stale", cause))
-        damage = self._damage(folder)
-        if lost := causes.keys() & record.measures:
-            record = record.left_out("stale", causes[min(lost)], lost)
-        record = replace(record, code={k: own for k, own in record.code.items() if k not in causes})
+        causes = dict(self._stale_parts(run.record, running))
+        for part in ("method", CLASSIFIER):
+            if part in causes:
+                return run.left_out("stale", causes[part])
+        damage = self._damage(run.folder)
+        stale_measures = causes.keys() & run.record.measures
+        if stale_measures:
+            run = run.left_out("stale", causes[min(stale_measures)], stale_measures)
+        code = {part: code for part, code in run.record.code.items() if part not in causes}
+        run = replace(run, record=replace(run.record, code=code))
+        if damage and salvage:
+            return run.left_out("damaged", damage, run.folder.lost_measures(run.record))
         if damage:
-            record = record.left_out("damaged", damage, folder.lost(record) if salvage else None)
-        return StoredRun(folder, record)
+            return run.left_out("damaged", damage)
+        return run
 
     def runs(self) -> list[StoredRun]:
         """Every run, oldest first, under its latest name that holds. Of twins, one counts."""
         runs = []
         for folders in self.by_identity.values():
-            twins = [
-                max(
-                    (self.assess(StoredRun(f, own)) for own in _under_each_name(self.records[f])),
-                    key=lambda run: (completeness(run), run.record.updated),
-                )
-                for f in folders
-            ]
-            best = max(twins, key=completeness)
-            for folder, record in twins:
-                if folder != best.folder and completeness(StoredRun(folder, record)):
-                    record = record.left_out("twin", f"it is the same run as {best.folder.name}")
-                runs.append(StoredRun(folder, record))
+            twins = [self._under_best_alias(self.stored[folder]) for folder in folders]
+            best = max(twins, key=StoredRun.completeness)
+            for twin in twins:
+                if twin is not best and twin.is_usable():
+                    twin = twin.left_out("twin", f"it is the same run as {best.folder.name}")
+                runs.append(twin)
         return sorted(runs, key=lambda run: run.record.updated)
 
-    def _outdated(
+    def _under_best_alias(self, run: StoredRun) -> StoredRun:
+        if run.verdict:
+            return run
+        assessed = map(self.assess, _aliases(run))
+        return max(assessed, key=lambda alias: (alias.completeness(), alias.record.updated))
+
+    def _stale_parts(
         self, record: Record, running: dict[str, str] | None
     ) -> Iterator[tuple[str, str]]:
         """Each part that rests on a fact which no longer holds, and why. The last cause counts."""
         if not record.data:
             return
-        method, disk = record.settings["method"], self._on_disk(record, here=running is not None)
-        for name in record.measures:
-            if _number(record, name) != revisions.of_measure(name):
-                yield name, f"another version made its {name}"
-        built_in = record.model.get("extends", "base") if ":" in method else method
-        if _number(record, "method") != revisions.of_method(built_in):
-            yield "method", f"another version of {method} made it"
-        for part, kind, subject, version in _facts(record):
-            now = disk.get(subject) if kind == "read" else None
-            if running is None or kind == "bytecode":
-                now = now or self._latest.get((kind, subject))
-            elif kind == "code":
-                now = running.get(part)
-            if now in (None, version):
-                continue
-            if kind in ("code", "bytecode"):
-                what = f"of {method} made it" if part == "method" else f"made its {part}"
-                yield part, f"another version {what}"
+        method = record.settings["method"]
+        numbers = {name: revisions.of_measure(name) for name in record.measures}
+        numbers["method"] = revisions.of_method(record.declared["extends"])
+        for part, number in numbers.items():
+            if record.revisions.get(part, revisions.FIRST) != number:
+                yield part, other_version(part, method)
+        for fact, on_disk in self._facts_on_disk(record, is_running=running is not None):
+            if self._in_force(fact, on_disk, record, running) not in (None, fact.version):
+                yield fact.part, fact.cause(method)
+        yield from record.faults.items()
+
+    def _in_force(
+        self, fact: Fact, on_disk: str | None, record: Record, running: dict[str, str] | None
+    ) -> str | None:
+        """The version of a fact's subject that counts now, if that is known."""
+        latest = self._latest_versions.get((fact.kind, fact.subject))
+        if fact.kind == "former code":  # it counts only until the code has a version of today's
+            return None if record.code[fact.part].version else latest
+        if running is None:
+            return on_disk or latest
+        if fact.kind == "code":
+            return running.get(fact.part)
+        return on_disk
+
+    def _facts_on_disk(self, record: Record, is_running: bool) -> Iterator[tuple[Fact, str | None]]:
+        """Each fact, with its subject's version on disk if that can be looked at.
+
+        A reader looks in the directory where the run was made, which may be a colleague's.
+        """
+        reads: dict[str, str] = {}
+        data = None
+        if is_running:
+            reads = self._disk.reads(record, Path.cwd(), is_certain=True)
+        elif record.directory is not None and record.data:
+            directory = self.path / record.directory
+            reads = self._disk.reads(record, directory, is_certain=False)
+            data = self._disk.data(record, directory)
+        for fact in facts_of(record):
+            if fact.kind == "read":
+                yield fact, reads.get(fact.subject)
+            elif fact.kind == "data":
+                yield fact, data
             else:
-                what = path_of(subject) if kind == "read" else f"its {kind}"
-                yield part, f"{what} has changed since" + f" its {part}" * (part != "method")
-        if fault := known_fault(record):
-            yield "method", fault
+                yield fact, None
 
-    def _on_disk(self, record: Record, here: bool = False) -> dict[str, str]:
-        """What a run's code read, as it is now. Results may be read where the code is absent."""
-        found = {}
-        for code in record.code.values():
-            first = next((e for e, was in code.reads.items() if was != ABSENT), None)
-            places = [Path.cwd()] if here else [Path.cwd(), self.path / code.directory]
-            places = [p for p in places if here or not first or self._hash_of(first, p) != ABSENT]
-            for entry in code.reads if places else ():
-                now = self._hash_of(entry, places[0])
-                if now != ABSENT or not Path(path_of(entry)).is_absolute():  # on another machine
-                    found[entry] = now
-        return found
+    def _latest_asked_for(self) -> dict[tuple[str, str], str]:
+        """The latest version of each subject. Code whose files have changed is passed over."""
+        latest: dict[tuple[str, str], str] = {}
+        for run in self.under_each_alias():
+            if run.record.status == "failed" and not run.record.measures:
+                continue
+            facts = list(self._facts_on_disk(run.record, is_running=False))
+            edited_parts = {
+                fact.part
+                for fact, on_disk in facts
+                if fact.kind == "read" and on_disk not in (None, fact.version)
+            }
+            for fact, _ in facts:
+                if fact.part not in edited_parts:
+                    latest[fact.kind, fact.subject] = fact.version
+        return latest
 
-    def _damage_of(self, folder: RunFolder) -> str | None:
-        damage = folder.damage(self.records[folder])
+    def _damage_of(self, folder: RunFolder) -> str:
+        if not folder.damage(self.stored[folder].record):
+            return ""
         # A writer may have changed both files since the record was read.
-        return damage and (now := _checked_record(folder)) and folder.damage(now) or None
+        run = _read(folder)
+        return (run and folder.damage(run.record)) or ""
 
     def _share_versions(self) -> None:
-        """Once an old run is known to be of some version, so are those with the same bytecode."""
-        old = [
-            (record, part, revision)
-            for record in self.records.values()
-            for part, revision in record.revisions.items()
-            if revisions.is_bytecode_hash(revision)
-        ]
+        """Once an old run's code has a version, so has that of the runs which had the same code."""
+        records = [run.record for run in self.stored.values()]
         known = {
-            revision: record.code[part] for record, part, revision in old if part in record.code
+            (part, code.former_version): record
+            for record in records
+            for part, code in record.code.items()
+            if code.version and code.former_version
         }
-        for record, part, revision in old:
-            if revision in known:
-                record.code.setdefault(part, known[revision])
+        for record in records:
+            for part, code in record.code.items():
+                same = known.get((part, code.former_version))
+                if same and not code.version:
+                    code.version = same.code[part].version
+                    code.reads = code.reads or same.code[part].reads
+                    record.directory = record.directory or same.directory
 
 
-def completeness(run: StoredRun) -> tuple[int, ...]:
-    """Sort key for twins: more measures, then more tasks. Empty if nothing of it may be used."""
-    record = run.record
-    usable = record.measures or record.status not in LEFT_OUT
-    return (len(record.measures), record.trained) if usable else ()
+def identity_of(run: StoredRun) -> str:
+    """A run that has no identity in its record goes by its folder's name."""
+    return run.record.identity or run.folder.hash_in_name or run.folder.name
 
 
-def _checked_record(folder: RunFolder) -> Record | None:
-    """None if the run has not started. One that cannot be trusted has no settings."""
+def _read(folder: RunFolder) -> StoredRun | None:
+    """None if the run has not started. A record that cannot be trusted has no settings."""
     try:
         record = folder.record()
     except UserError as error:
-        return Record({}, status="damaged", error=str(error))
-    if record is None:
-        lost = Record({}, status="damaged", error="run.json is missing")
-        return lost if folder.file("scores.csv").exists() else None
-    named = folder.named
-    if named and record.identity not in ("", named, on_commit(named, record.commit)):
-        return Record({}, status="damaged", error="run.json is another run's")
-    known = [own for _, own in record.aliases()]
-    renamed = not any(record.settings | own == record.settings for own in known)
-    if (
-        record.data
-        and record.identity
-        and (renamed or recorded_identity(record) != record.identity)
-    ):
-        return Record({}, status="damaged", error="the settings in run.json have been edited")
-    return record
+        return StoredRun(folder, Record({}), "damaged", str(error))
+    if record is not None:
+        return StoredRun(folder, record)
+    if folder.has_scores():
+        return StoredRun(folder, Record({}), "damaged", "run.json is missing")
+    return None
 
 
-def _under_each_name(record: Record) -> list[Record]:
-    if not record.settings:
-        return [record]
-    return [
-        replace(record, settings=record.settings | names, updated=since)
-        for since, names in record.aliases()
-    ]
-
-
-def _number(record: Record, part: str) -> str:
-    revision = record.revisions.get(part, revisions.FIRST)
-    return revisions.FIRST if revisions.is_bytecode_hash(revision) else revision
-
-
-def _facts(record: Record) -> Iterator[Fact]:
-    settings: dict[str, Any] = record.settings
-    if not record.data:
-        return
-    if settings["dataset"] != IN_MEMORY:  # which has no name that another table could take
-        data = [settings.get(key) for key in _DATA] + [
-            SCENARIOS[settings["scenario"]].shares_labels
-        ]
-        yield Fact("method", "data", json.dumps(data), record.data["hash"])
-    if revision := record.model.get("revision"):
-        yield Fact("method", "backbone", f"{settings['backbone']}@{record.revision}", revision)
-    for part, name in revisions.users_code(settings).items():
-        subject = name if part == "method" else part  # measures of one name share their rows' name
-        if code := record.code.get(part):
-            yield Fact(part, "code", subject, code.version)
-            yield from (Fact(part, "read", *pair) for pair in code.reads.items())
-        if revisions.is_bytecode_hash(revision := record.revisions.get(part, "")):
-            yield Fact(part, "bytecode", subject, revision)
+def _aliases(run: StoredRun) -> list[StoredRun]:
+    return [StoredRun(run.folder, record) for record in run.record.under_each_alias()]

@@ -5,23 +5,26 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
 from jlt_nb.config import hub
-from jlt_nb.config.catalogue import METHODS
 from jlt_nb.config.settings import Settings
 from jlt_nb.data.stream import Stream
 from jlt_nb.errors import UserError
 from jlt_nb.results import revisions
-from jlt_nb.results.assessment import LEFT_OUT, ResultsFolder, completeness
-from jlt_nb.results.folder import RunFolder, StoredRun
-from jlt_nb.results.identity import identity, run_identity
-from jlt_nb.results.record import NAMES, Record
+from jlt_nb.results.assessment import ResultsFolder
+from jlt_nb.results.facts import data_files_hash
+from jlt_nb.results.folder import RunFolder
+from jlt_nb.results.identity import Contents, identity, run_identity
+from jlt_nb.results.record import Record
+from jlt_nb.results.stored_run import StoredRun
+from jlt_nb.usercode.reads import is_definition
 from jlt_nb.usercode.version import UserCode
 
 
 class Survey(NamedTuple):
-    runs: list[StoredRun | None]  # one for each entry
+    runs: list[StoredRun | None]  # one for each of a study's runs
     left_out: list[StoredRun]
 
 
@@ -29,54 +32,55 @@ class Wanted(NamedTuple):
     """A run as the process that would train it knows it."""
 
     settings: Settings
-    data: str  # the stream's digest
-    backbone: str  # a Hub id, or the hash of a folder
-    commit: str | None
-    code: dict[str, str]  # the version of a user's `method`, and of each of their measures
+    contents: Contents
+    data_files: str | None
+    code: dict[str, UserCode]  # by part: `method`, or a measure's key
 
-    def identity(self, made_by: dict[str, str] | None = None) -> str:
-        made_by = revisions.current(self.settings) if made_by is None else made_by
-        return run_identity(self.settings, self.data, self.backbone, self.commit, made_by)
+    @classmethod
+    def of(cls, settings: Settings, stream: Stream, code: dict[str, UserCode]) -> "Wanted":
+        for piece in code.values():
+            piece.check_loaded_is_current()
+        backbone = hub.fingerprint(settings.backbone)
+        commit = hub.commit(settings.backbone, settings.revision)
+        checkpoints = [
+            hub.commit(name, None) or hub.fingerprint(name) for name in settings.checkpoints or ()
+        ]
+        contents = Contents(stream.digest(), backbone, commit, checkpoints)
+        return cls(settings, contents, data_files_hash(settings.dataset, Path.cwd()), code)
 
+    def identity(self) -> str:
+        return run_identity(self.settings, self.contents, revisions.current(self.settings))
 
-def identify(
-    settings: Settings, stream: Stream, method: type | None, measures: dict[str, Any]
-) -> tuple[Wanted, dict[str, UserCode]]:
-    """A run and the user's code in it, given the method's class and the measures' functions."""
-    code = {
-        part: UserCode(name, method, settings.method_options)
-        if part == "method"
-        else UserCode(name, measures[part.partition("/")[2]])
-        for part, name in revisions.users_code(vars(settings)).items()
-    }
-    backbone = hub.fingerprint(settings.backbone), hub.commit(settings.backbone, settings.revision)
-    versions = {part: own.version for part, own in code.items()}
-    return Wanted(settings, stream.digest(), *backbone, versions), code
+    def versions(self) -> dict[str, str]:
+        return {part: piece.version for part, piece in self.code.items()}
 
 
-def survey(results: ResultsFolder, entries: Sequence[Settings]) -> Survey:
-    """Each entry's stored run, matched by its settings: no data or model is read."""
-    every = results.runs()
-    twins = {run.folder for run in every if run.record.status == "twin"}
-    by_settings, parents = defaultdict(list), {}
-    for run in sorted(results.named(), key=lambda run: run.record.updated):
+def survey(results: ResultsFolder, study_runs: Sequence[Settings]) -> Survey:
+    """The stored run for each of these settings, matched by names: no model is read."""
+    all_runs = results.runs()
+    twins = {run.folder for run in all_runs if run.verdict == "twin"}
+    by_settings = defaultdict(list)
+    declarations = {}
+    for run in results.under_each_alias():
         if run.folder not in twins:
             by_settings[json.dumps(run.training(), sort_keys=True)].append(run)
-        if run.record.model:
-            parents[run.record.settings["method"]] = run.record.model.get("extends", "base")
+        if run.record.declaration:
+            declarations[run.record.settings["method"]] = run.record.declaration
     matched = []
-    for entry in entries:
-        with suppress(UserError):  # which the run has stored as its cause
-            entry = entry.extending(parents.get(entry.method, "base"))
-        alike = by_settings.get(json.dumps(entry.training(), sort_keys=True), [])
-        matched.append(max(map(results.assess, reversed(alike)), key=_fitness, default=None))
-    return Survey(matched, [run for run in every if run.record.status in LEFT_OUT])
+    for settings in study_runs:
+        if settings.method in declarations:
+            with suppress(UserError):  # which the run has stored as its cause
+                settings = settings.completed_by(declarations[settings.method])
+        candidates = by_settings[json.dumps(settings.training(), sort_keys=True)]
+        newest_first = map(results.assess, reversed(candidates))
+        matched.append(max(newest_first, key=_fitness, default=None))
+    return Survey(matched, [run for run in all_runs if run.verdict])
 
 
 def _fitness(run: StoredRun) -> tuple[bool, ...]:
     """A failure, or a damaged copy, says nothing against a result that exists."""
-    record, usable = run.record, bool(completeness(run))
-    return bool(record.measures), usable and bool(record.data), usable, record.status == "damaged"
+    has_begun = run.is_usable() and bool(run.record.data)
+    return bool(run.record.measures), has_begun, run.is_usable(), run.verdict == "damaged"
 
 
 def located(results: ResultsFolder, wanted: Wanted) -> StoredRun:
@@ -84,64 +88,42 @@ def located(results: ResultsFolder, wanted: Wanted) -> StoredRun:
 
     A stale run keeps its folder, so that undoing an edit brings it back.
     """
-    identities = {wanted.identity()}
-    if ":" in wanted.settings.method:  # formats 1 and 2 hashed its code into the identity
-        identities |= set(map(wanted.identity, results.earlier_revisions))
-    found = [
-        results.assess(
-            StoredRun(folder, _as_asked(results.records[folder], wanted)), wanted.code, True
-        )
-        for own in sorted(identities)
-        for folder in results.by_identity.get(own, ())
-    ]
-    if usable := [run for run in found if completeness(run) or run.record.status == "damaged"]:
-        return max(usable, key=lambda run: (run.record.status != "damaged", completeness(run)))
-    return StoredRun(results.unused(f"{wanted.settings.name()}_{wanted.identity()}"), Record({}))
+    candidates = []
+    for folder in results.by_identity.get(wanted.identity(), ()):
+        run = _as_asked(results.stored[folder], wanted)
+        run = results.assess(run, wanted.versions(), salvage=True)
+        if run.is_usable() or run.verdict == "damaged":
+            candidates.append(run)
+    if candidates:
+        return max(candidates, key=lambda run: (run.verdict != "damaged", run.completeness()))
+    folder = results.unused_folder(f"{wanted.settings.name()}_{wanted.identity()}")
+    return StoredRun(folder, Record({}))
 
 
-def _as_asked(record: Record, wanted: Wanted) -> Record:
+def _as_asked(run: StoredRun, wanted: Wanted) -> StoredRun:
     """Code that has moved to another module is known by its version, and not by its old files."""
-    asked, stored = (revisions.users_code(s) for s in (vars(wanted.settings), record.settings))
-    code = dict(record.code)
-    for part in asked.keys() & stored.keys() & code.keys():
-        if asked[part] != stored[part]:
-            reads = code[part].reads.items()
-            kept = {e: was for e, was in reads if not e.startswith("source:") or ":* " in e}
-            code[part] = replace(code[part], reads=kept)
-    return replace(record, code=code)
-
-
-def is_known(results: ResultsFolder, run: StoredRun, wanted: Wanted) -> bool:
-    """Whether readers, who go by names, take this run for what was asked just as `located` did."""
-    names = {key: getattr(wanted.settings, key) for key in NAMES}
-    if names not in (own for _, own in run.record.aliases()):
-        return False
-    stored = results.records[run.folder]
-    read = results.assess(StoredRun(run.folder, replace(stored, settings=stored.settings | names)))
-    return wanted.code.keys() <= stored.code.keys() and not missing(wanted.settings, read)
-
-
-def missing(settings: Settings, run: StoredRun) -> set[str]:
-    """The measures that are asked for and not stored, and `keep_model` if the model is."""
-    if extends := run.record.model.get("extends"):  # a study cannot tell that a class has no head
-        settings = settings.model_copy(update={} if METHODS[extends].has_head else {"jlt": ()})
-    whole = run.record.measures if run.record.status != "damaged" else ()
-    lacking = settings.asked() - set(whole)
-    lacking -= {name for name in lacking if f"{name.partition('@')[0]}@all" in whole}  # layers
-    if settings.keep_model and not run.has_model():
-        lacking.add("keep_model")
-    return lacking
+    asked_names = revisions.users_code(vars(wanted.settings))
+    stored_names = revisions.users_code(run.record.settings)
+    code = dict(run.record.code)
+    for part in asked_names.keys() & stored_names.keys() & code.keys():
+        if asked_names[part] != stored_names[part] and code[part].version:
+            reads = {
+                entry: was for entry, was in code[part].reads.items() if not is_definition(entry)
+            }
+            code[part] = replace(code[part], reads=reads)
+    return replace(run, record=replace(run.record, code=code))
 
 
 def run_status(settings: Settings, run: StoredRun | None) -> str:
     """`finished`, `partial`, `failed`, `stale`, `damaged` or `pending`, for these settings."""
     if run is None:
         return "pending"
-    if not missing(settings, run):
+    if not run.missing(settings):
         return "finished"
-    return run.progress().status.replace("finished", "partial")
+    status = run.latest_training().status
+    return "partial" if status == "finished" else status
 
 
-def unread_folder(results: ResultsFolder, settings: Settings) -> RunFolder:
+def folder_for_cause(results: ResultsFolder, settings: Settings) -> RunFolder:
     """Where the cause goes if a run cannot start, so that its data's hash is not known."""
     return RunFolder(results.path / f"{settings.name()}_{identity(settings)}")

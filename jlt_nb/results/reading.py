@@ -4,15 +4,14 @@ import json
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from jlt_nb.config.measures import LAYERS
 from jlt_nb.config.settings import Settings
 from jlt_nb.errors import UserError
-from jlt_nb.results.assessment import LEFT_OUT, ResultsFolder
-from jlt_nb.results.folder import StoredRun
+from jlt_nb.results.assessment import ResultsFolder
 from jlt_nb.results.record import warnings_of
-from jlt_nb.results.scores import Score
+from jlt_nb.results.stored_run import StoredRun
+from jlt_nb.scores import LAYER_SCORE, LAYERS, Score
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,7 +40,8 @@ def load_layers(results: str | Path) -> "pd.DataFrame":
     Returns:
         The columns of `load_results`, and `layer`, which counts from 1.
     """
-    if (table := layers_table(_with_scores(results))).empty:
+    table = layers_table(_with_scores(results))
+    if table.empty:
         raise UserError(f"No run in {results} was measured by layer. Run one with `layers: all`.")
     return table
 
@@ -60,7 +60,8 @@ def load_predictions(results: str | Path) -> "pd.DataFrame":
     """
     import pandas as pd
 
-    tables, lacking = {}, []
+    tables = {}
+    lacking = []
     for run in _with_scores(results):
         try:
             tables[run.folder.name] = run.predictions()
@@ -68,8 +69,7 @@ def load_predictions(results: str | Path) -> "pd.DataFrame":
             lacking.append(str(error))
     if not tables:
         raise UserError("\n".join(lacking) or f"There is no finished run in {results}.")
-    if lacking:
-        warnings.warn_explicit("\n".join(lacking), UserWarning, "jlt-nb", 0)
+    _warn(lacking)
     return pd.concat(tables, names=["run"]).reset_index("run").reset_index(drop=True)
 
 
@@ -77,8 +77,7 @@ def _with_scores(results: str | Path) -> list[StoredRun]:
     if not Path(results).is_dir():
         raise UserError(f"There is no results folder {results}. `jlt-nb run STUDY.yaml` makes one.")
     runs = [run for run in stored_runs(results) if run.record.measures]
-    if lines := warnings_of((folder.name, record) for folder, record in runs):
-        warnings.warn_explicit("\n".join(lines), UserWarning, "jlt-nb", 0)
+    _warn(warnings_of((run.folder.name, run.record) for run in runs))
     return runs
 
 
@@ -90,26 +89,31 @@ def stored_runs(results: str | Path) -> list[StoredRun]:
         runs = [run for run in runs if run.folder.name == path.resolve().name]
     else:
         runs = ResultsFolder(path).runs()
-    warn_of(run for run in runs if run.record.status in LEFT_OUT)
+    warn_of(run for run in runs if run.verdict)
     return runs
 
 
 def described(run: StoredRun) -> str:
-    return f"{run.record.status:9}{run.folder.path}: {run.record.error}"
+    return f"{run.status:9}{run.folder.path}: {run.error}"
 
 
 def warn_of(left_out: Iterable[StoredRun]) -> None:
-    """A notebook stores the warning, so it has no path: neither a folder's nor the caller's."""
-    if lines := [f"{run.status:9}{folder.name}: {run.error}" for folder, run in left_out]:
-        text = "\n".join(["Left out of the results:", *lines])
-        warnings.warn_explicit(text, UserWarning, "jlt-nb", 0)
+    lines = [f"{run.status:9}{run.folder.name}: {run.error}" for run in left_out]
+    if lines:
+        _warn(["Left out of the results:", *lines])
+
+
+def _warn(lines: list[str]) -> None:
+    """A notebook stores the warning, so it names no path: neither a folder's nor the caller's."""
+    if lines:
+        warnings.warn_explicit("\n".join(lines), UserWarning, "jlt-nb", 0)
 
 
 def by_layer(scores: "pd.DataFrame") -> "pd.DataFrame":
     """Rows of the level `layers`, with the level, variant and score that they are of."""
-    parts = (scores["variant"] + "/" + scores["score"]).astype(str)
-    named = parts.str.extract(r"(?P<level>\w+)/(?P<variant>\w*)@\w+/(?P<score>\w+)@(?P<layer>\d+)")
-    table = scores.assign(**named.astype({"layer": int}))
+    names = (scores["variant"] + "/" + scores["score"]).astype(str)
+    columns = names.str.extract(LAYER_SCORE).astype({"layer": int})
+    table = scores.assign(**columns)
     return table.drop_duplicates(ignore_index=True)  # a layer may be stored alone and under `all`
 
 
@@ -121,26 +125,32 @@ def scores_table(runs: Iterable[StoredRun], layers: bool = False) -> "pd.DataFra
     """The scores of these runs as one long table, beside their training settings."""
     import pandas as pd
 
-    about = ["run", "kind", "data_hash", "n_tasks", *Settings.of().training()]
-    rows, scores, counts = [], [], []
+    run_columns = ["run", "kind", "data_hash", "n_tasks", *Settings.of().training()]
     runs = [run for run in runs if run.record.measures]
-    for run in runs:
-        values = {
-            "run": run.folder.path.name,
-            "kind": run.record.model["kind"],
-            "data_hash": run.record.data["hash"],
-            "n_tasks": len(run.record.data["tasks"]),
-        }
-        for key, value in run.training().items():
-            nested = isinstance(value, dict | list)
-            values[key] = json.dumps(value, sort_keys=True) if nested else value
-        rows.append(values)
-        scores += (own := [row for row in run.scores() if (row.level == LAYERS) == layers])
-        counts.append(len(own))
-    if not rows:
-        return pd.DataFrame(columns=[*about, *Score._fields])
+    if not runs:
+        return pd.DataFrame(columns=[*run_columns, *Score._fields])
     # Where some runs leave a setting at None, the others' whole numbers stay whole.
-    table = pd.DataFrame(rows, dtype=object)[about]
-    table = table.assign(**{k: v.infer_objects() for k, v in table.items() if v.notna().all()})
-    repeated = table.loc[table.index.repeat(counts)].reset_index(drop=True)
-    return repeated.join(pd.DataFrame(scores, columns=Score._fields))
+    table = pd.DataFrame(map(_run_values, runs), dtype=object)[run_columns]
+    for name, column in table.items():
+        if column.notna().all():
+            table[name] = column.infer_objects()
+    scores_by_run = [
+        [score for score in run.scores() if (score.level == LAYERS) == layers] for run in runs
+    ]
+    repeated = table.loc[table.index.repeat(list(map(len, scores_by_run)))].reset_index(drop=True)
+    all_scores = [score for scores in scores_by_run for score in scores]
+    return repeated.join(pd.DataFrame(all_scores, columns=Score._fields))
+
+
+def _run_values(run: StoredRun) -> dict[str, Any]:
+    values = {
+        "run": run.folder.name,
+        "kind": run.record.model["kind"],
+        "data_hash": run.record.data["hash"],
+        "n_tasks": len(run.record.data["tasks"]),
+    }
+    for key, value in run.training().items():
+        if isinstance(value, dict | list):
+            value = json.dumps(value, sort_keys=True)
+        values[key] = value
+    return values

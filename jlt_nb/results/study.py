@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from jlt_nb.config.settings import Settings
 from jlt_nb.config.study import StudyPlan, read_study
 from jlt_nb.results.assessment import ResultsFolder
-from jlt_nb.results.folder import StoredRun
 from jlt_nb.results.matching import Survey, run_status, survey
+from jlt_nb.results.stored_run import StoredRun
 
 if TYPE_CHECKING:
     import pandas as pd

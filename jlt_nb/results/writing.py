@@ -12,8 +12,8 @@ from safetensors import SafetensorError
 
 from jlt_nb.errors import UserError
 
-# A change is made by giving its folder this name. Until its files have moved up, they count in
-# place of those above.
+# An update takes effect when its folder gets this name. Until its files have moved up, readers use
+# them instead of the run's files of the same names.
 INCOMING = "incoming"
 PATIENCE = 5.0  # seconds
 
@@ -49,7 +49,8 @@ def _scratch(target: Path, parent: Path) -> Iterator[Path]:
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary name, and rename it to `path` once it is written and on disk."""
     with _scratch(path, path.parent) as scratch:
-        (temporary := scratch / path.name).touch()
+        temporary = scratch / path.name
+        temporary.touch()
         mode = temporary.stat().st_mode  # the umask's, where safetensors would leave 600
         yield temporary
         with suppress(PermissionError):  # some file systems have no modes
@@ -76,18 +77,21 @@ def changing(folder: Path, staged: Path | None = None) -> Iterator[Path]:
 def recover(folder: Path) -> None:
     """Finish what a killed process left. Call with the folder's lock."""
     for leftover in [*folder.rglob(".*.tmp"), *folder.rglob(".tmp??????")]:
-        shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink(missing_ok=True)
+        if leftover.is_dir():
+            shutil.rmtree(leftover)
+        else:
+            leftover.unlink(missing_ok=True)
     with _scratch(folder, folder):
         _complete(folder)
 
 
 def _complete(folder: Path) -> None:
+    """Move an update's files up into the folder. The record goes last."""
     incoming = folder / INCOMING
     for file in sorted(incoming.rglob("*"), key=lambda file: file == incoming / "run.json"):
         if file.is_file():
-            (target := folder / file.relative_to(incoming)).parent.mkdir(
-                parents=True, exist_ok=True
-            )
+            target = folder / file.relative_to(incoming)
+            target.parent.mkdir(parents=True, exist_ok=True)
             rename(file, target)
     if incoming.exists():
         shutil.rmtree(incoming)

@@ -1,28 +1,36 @@
-"""What a run will cost here: it is begun for real, with only a sample of each long loop."""
+"""What a run will cost here. Its steps are counted, and a small real run is timed.
 
+The small run has a share of each class's rows, and the stream's longest texts. It learns two tasks,
+each for a few steps, and is measured as the whole run would be.
+"""
+
+import gc
+import math
 import random
 import sys
-import time
 import warnings
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
-from itertools import cycle, islice
+from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
+from time import time
 from typing import Any, NamedTuple
 
 import psutil
 import torch
 
 from jlt_nb.config.settings import Settings
-from jlt_nb.methods.generative import GenerativeReplay
-from jlt_nb.run.checkpoint.state_tree import Writer
+from jlt_nb.data import stream_for
+from jlt_nb.data.stream import Example, Stream, Task
+from jlt_nb.run.components import Components
 from jlt_nb.run.experiment import Experiment
-from jlt_nb.run.stepping import Run
-from jlt_nb.training import sampling
+from jlt_nb.run.step_timer import StepTimer, seconds_of
+from jlt_nb.speed import release_freed_memory
+from jlt_nb.state.writer import Writer
 
-LEAST_ITEMS, LEAST_SECONDS = 10, 4.0  # timed of each kind of loop
-WARM_UP = 2  # items, in which memory is allocated and kernels are chosen
+PASS_SECONDS = 20.0  # for the small run's rows to pass through the backbone once
+TRIED_ROWS = 200  # from which that time is judged
+LEAST_PER_CLASS = 2
+TRAINED_TASKS = 2  # the second stands for all that follow the first
 
 
 class Cost(NamedTuple):
@@ -34,122 +42,156 @@ class Cost(NamedTuple):
     checkpoint: int  # bytes, while it trains
 
 
-class Sampler:
-    """Stands in for every long loop: it yields a few items, and books the time of the others."""
+class WholeRun(NamedTuple):
+    """What is known of the whole run once its model is loaded."""
 
-    def __init__(self) -> None:
-        self.took: dict[str, list[float]] = defaultdict(list)
-        self.items, self.skipped = Counter[str](), 0.0
-
-    def __call__(self, items: Sequence, title: str) -> Iterator:
-        took, done = self.took[title], 0
-        self.items[title] += len(items)
-        for item in random.Random(len(took)).sample(items, len(items)):
-            timed = took[WARM_UP:]
-            if (len(timed) >= LEAST_ITEMS or sum(timed) > 10 * LEAST_SECONDS) and (
-                done and sum(timed) >= LEAST_SECONDS
-            ):
-                break
-            start = _now()
-            yield item
-            took.append(_now() - start)
-            done += 1
-        self.skipped += (len(items) - done) * fmean(took[WARM_UP:] or [0])
-
-    def seconds(self, work: Callable[[], object]) -> float:
-        """How long some work would have taken whole."""
-        start, skipped = _now(), self.skipped
-        work()
-        return _now() - start + self.skipped - skipped
-
-
-def _now() -> float:
-    if torch.cuda.is_initialized():
-        torch.cuda.synchronize()
-    return time.perf_counter()
+    stream: Stream
+    steps: list[dict[str, int]]  # for each task, by loop
+    row_lengths: list[float]  # the mean of each task's training rows, in tokens
+    longest_texts: list[str]
+    start_seconds: float
+    pass_seconds: float
 
 
 def cost_of(settings: Settings) -> Cost:
     """Call in a new process, whose age and peak memory count as the run's start-up and memory."""
-    warnings.simplefilter("ignore")  # about features that are partly random
-    untracked: dict[str, Any] = {"method_options": settings.method_options, "report_to": None}
-    run = Run(**settings.stored() | untracked)
-    experiment = Experiment(run.settings, run.stream, run._method)
-    seconds = time.time() - psutil.Process().create_time()
-    token = sampling.set(sampler := Sampler())
-    try:
-        steps, work = _walk(run, experiment, sampler)
-    finally:
-        sampling.reset(token)
-    writer = Writer(experiment.method)
-    for name, part in experiment.state().items():
-        writer.part(name, part)
-    checkpoint = sum(tensor.nbytes for tensor in writer.tensors.values())
-    return Cost(
-        steps,
-        seconds + work,
-        _peak_memory() + checkpoint,  # writing one takes about its size again
-        torch.cuda.max_memory_allocated() if torch.cuda.is_initialized() else 0,
-        _disk(run, experiment) + checkpoint * settings.keep_model,
-        checkpoint,
-    )
+    warnings.simplefilter("ignore")  # about the small run's scores
+    components = Components.of(settings)
+    whole = _whole_run(components)
+    gc.collect()
+    release_freed_memory()
+    share = min(PASS_SECONDS / whole.pass_seconds, 1.0)
+    small = Experiment(components, _small_stream(whole, share), components.versioned(None))
+    steps, seconds = _timed(small, whole)
+    writer = Writer(small.state.context())
+    small.state.add_to(writer)
+    checkpoint = writer.tensors.size()
+    snapshots = _snapshot_bytes(small, whole.stream)
+    memory = _peak_memory() + round((1 - share) * snapshots / _checkpoint_count(small))
+    gpu_memory = 0
+    if torch.cuda.is_initialized():
+        gpu_memory = torch.cuda.max_memory_allocated()
+        memory += checkpoint  # which is copied to the host
+    disk = snapshots if settings.keep_snapshots else 0
+    if settings.keep_model:
+        disk += checkpoint
+    return Cost(steps, whole.start_seconds + seconds, memory, gpu_memory, disk, checkpoint)
 
 
-def _walk(run: Run, experiment: Experiment, sampler: Sampler) -> tuple[int, float]:
-    """The steps and seconds of a whole run. The second task stands for all that follow
-    the first."""
-    tasks, method, timed = run.tasks, experiment.method, sampler.seconds
-    once = run.settings.traits.trains_once
-    if isinstance(method, GenerativeReplay):
-        _with_usable_samples(method)
-    measured = _measured(run) - 1
-    scoring = timed(experiment.classifier_scores)
-    features = timed(lambda: experiment.feature_scores(run._measures))
-    seconds, steps = scoring + features + timed(experiment.prepare), 0.0
-    frozen_from = 0 if method.model.feature_cache is not None else None
-    for task in tasks if once else tasks[:2]:
-        later = sum(len(own.train) for own in tasks[1:]) / len(task.train)
-        share = later if task.index and not once else 1
-        seconds += share * timed(experiment.prepare) if task.index else 0
-        seconds += share * timed(partial(experiment.learn, task))
-        own = f"task {task.index + 1}"
-        steps += share * sum(n for title, n in sampler.items.items() if title.split("'")[0] == own)
-        if frozen_from is None and method.model.feature_cache is not None:
-            frozen_from = task.index + 1
-        if not once or task is tasks[-1]:
-            scoring = timed(experiment.classifier_scores)
-            if run.settings.probe:  # whose pass JLT shares
-                experiment.snapshot.features("train")
-            jlt = timed(experiment.jlt_scores)
-    seconds += (
-        measured * (scoring + jlt) + (measured if frozen_from is None else frozen_from) * features
-    )
-    for name in {"per_task", "per_task_label"} & set(run.settings.jlt):
-        heads = len(tasks) - 1.0  # the old tasks' are tuned again at the end
-        heads *= len(tasks) / 2 if run.settings.jlt_full_matrix and name == "per_task" else 1
-        already = len(tasks) - 1 if experiment.snapshot.trained == len(tasks) else 0
-        head = timed(partial(experiment.jlt.head, name, experiment.jlt_snapshot, 0))
-        seconds += (heads - measured * already) * head
-    return round(steps), seconds
+def _whole_run(components: Components) -> WholeRun:
+    stream = stream_for(components.settings)
+    experiment = Experiment(components, stream, components.versioned(None))
+    start_seconds = time() - psutil.Process().create_time()
+    training_rows = [row for rows in experiment.rows["train"] for row in rows]
+    all_rows = training_rows + [row for rows in experiment.rows["test"] for row in rows]
+    tried = [row.first_target() for row in _sample(all_rows, TRIED_ROWS)]
+    with experiment.working():
+        experiment.snapshot.encode(tried[:LEAST_PER_CLASS])  # the first pass is slow
+        pass_seconds = seconds_of(experiment.snapshot.encode, tried) * len(all_rows) / len(tried)
+    longest = sorted(training_rows, key=lambda row: len(row.ids))[-components.settings.batch_size :]
+    lengths = [fmean(len(row.ids) for row in rows) for rows in experiment.rows["train"]]
+    texts = [row.text for row in longest]
+    return WholeRun(stream, experiment.planned_steps(), lengths, texts, start_seconds, pass_seconds)
 
 
-def _with_usable_samples(method: Any) -> None:
-    """A model that has taken a few steps writes nothing well formed, so real rows stand in."""
-    draw, form = method.sample, method.model.form
-    real = [(row.text, form.labels[row.label]) for row in method.pretrained.stream.tasks[0].train]
-    method.sample = lambda tasks: list(islice(cycle(real), len(draw(tasks))))
+def _sample(items: Sequence[Any], count: int) -> list[Any]:
+    return random.Random(0).sample(items, min(count, len(items)))
 
 
-def _measured(run: Run) -> int:
-    """How many checkpoints have scores."""
-    return 2 if run.settings.traits.trains_once else len(run.tasks) + 1
+def _small_stream(whole: WholeRun, share: float) -> Stream:
+    tasks = []
+    for task in whole.stream.tasks:
+        train = _share_of(task.train, share)
+        if task.index < TRAINED_TASKS:
+            train += tuple(Example(text, train[0].label) for text in whole.longest_texts)
+        tasks.append(replace(task, train=train, test=_share_of(task.test, share)))
+    return replace(whole.stream, tasks=tuple(tasks))
 
 
-def _disk(run: Run, experiment: Experiment) -> int:
-    """The snapshots and the predictions. The other files are small."""
-    settings, rows = run.settings, run.stream.summary()
-    kept = rows["test"] + rows["train"] * bool(settings.probe) if settings.keep_snapshots else 0
-    return _measured(run) * (kept * (4 * experiment.method.model.width + 16) + 4 * rows["test"])
+def _share_of(examples: Sequence[Example], share: float) -> tuple[Example, ...]:
+    chosen = []
+    for label in sorted({example.label for example in examples}):
+        of_class = [example for example in examples if example.label == label]
+        chosen += _sample(of_class, max(math.ceil(share * len(of_class)), LEAST_PER_CLASS))
+    return tuple(chosen)
+
+
+def _timed(small: Experiment, whole: WholeRun) -> tuple[int, float]:
+    """The steps and the seconds of the whole run, after its start."""
+    tasks = small.stream.tasks
+    trains_once = small.settings.traits.trains_once
+    scale = _row_count(whole.stream.tasks) / _row_count(tasks)
+    seconds = scale * (seconds_of(small.classifier_scores) + seconds_of(small.feature_scores))
+    steps = 0
+    trained_tasks = tasks if trains_once else tasks[:TRAINED_TASKS]
+    for task in trained_tasks:
+        # The last of them stands for itself and for all that follow it.
+        end = len(tasks) if task is trained_tasks[-1] else task.index + 1
+        stood_for = whole.stream.tasks[task.index : end]
+        task_scale = sum(len(other.train) for other in stood_for) / len(task.train)
+        timer = StepTimer(whole.longest_texts)
+        other_seconds = (
+            seconds_of(small.prepare) + seconds_of(small.learn, task, timer) - timer.seconds
+        )
+        seconds += task_scale * other_seconds
+        for other in stood_for:
+            for loop, count in _steps_of(other, task, timer, small, whole).items():
+                steps += count
+                seconds += count * timer.step_seconds(loop, whole.row_lengths[other.index])
+        if not trains_once or task is tasks[-1]:
+            scoring = seconds_of(small.classifier_scores) + seconds_of(small.feature_scores)
+            seconds += scale * len(stood_for) * (scoring + seconds_of(small.jlt_scores))
+    return steps, seconds + scale * _seconds_of_further_heads(small)
+
+
+def _steps_of(
+    task: Task, small_task: Task, timer: StepTimer, small: Experiment, whole: WholeRun
+) -> dict[str, int]:
+    """A user's method may train on more or fewer batches than its parent plans."""
+    planned = whole.steps[task.index]
+    if ":" not in small.settings.method:
+        return planned
+    small_planned = small.planned_steps()[small_task.index]
+    return {
+        loop: round(count * timer.full_steps.get(loop, 0) / small_planned[loop])
+        for loop, count in planned.items()
+        if small_planned.get(loop)
+    }
+
+
+def _seconds_of_further_heads(small: Experiment) -> float:
+    """After the last task, a head that is told the task is fitted again for each old one."""
+    tasks = len(small.stream.tasks)
+    if small.trained == tasks:
+        return 0.0
+    seconds = 0.0
+    for name in filter(small.jlt.is_per_task, small.settings.jlt):
+        heads = tasks - 1
+        if small.settings.jlt_full_matrix and name == "per_task":
+            heads = (tasks - 1) * (tasks - 2) // 2
+        small.jlt_snapshot.forget_computed()
+        seconds += heads * seconds_of(small.model_and_head, name, small.stream.tasks[0])
+    return seconds
+
+
+def _row_count(tasks: Sequence[Task]) -> int:
+    return sum(len(task.train) + len(task.test) for task in tasks)
+
+
+def _checkpoint_count(experiment: Experiment) -> int:
+    if experiment.settings.traits.trains_once:
+        return 2
+    return len(experiment.stream.tasks) + 1
+
+
+def _snapshot_bytes(small: Experiment, stream: Stream) -> int:
+    """Of the features after every task. A run's other files are small."""
+    rows = sum(len(task.test) for task in stream.tasks)
+    if small.snapshot.has_all("train"):
+        rows += sum(len(task.train) for task in stream.tasks)
+    model = small.snapshot.model
+    bytes_per_row = 4 * (model.feature_width or model.width) + 16  # with a label and a task
+    return _checkpoint_count(small) * rows * bytes_per_row
 
 
 def _peak_memory() -> int:
@@ -157,6 +199,5 @@ def _peak_memory() -> int:
         return psutil.Process().memory_info().peak_wset
     import resource
 
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
+    unit = 1 if sys.platform == "darwin" else 1024
+    return unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

@@ -1,27 +1,28 @@
-"""The one door to the speed-ups. With `speedups: false` nothing is changed, and torch runs plain.
+"""The speed-ups. Other packages import them from here.
 
-Only what `speed_up` has prepared skips tokens or embedding rows, and only a model whose `speedups`
-is true packs its rows.
+Each gives the results of plain torch, up to rounding. `speedups: false` turns them all off.
 """
 
 from jlt_nb.speed.cpu.linear import skip_unused_rows, speed_up, steady_weights
 from jlt_nb.speed.cpu.memory import release_freed_memory
 from jlt_nb.speed.cpu.optimizer import AdamW
-from jlt_nb.speed.cpu.packing import by_prefix, can_pack, tree_of
-from jlt_nb.speed.cpu.prefixes import Prefixes, cache_name
+from jlt_nb.speed.cpu.packing import additive_mask, by_prefix, can_pack, tree_of
 from jlt_nb.speed.cpu.products import FastProducts
-from jlt_nb.speed.cpu.pruning import pruning
 from jlt_nb.speed.cpu.subnormals import subnormals_flushed
+from jlt_nb.speed.cuda.capture import has_graphs
+from jlt_nb.speed.cuda.replay import Graphs
+from jlt_nb.speed.cuda.whole_steps import replayed_steps
 
 __all__ = [
     "AdamW",
     "FastProducts",
-    "Prefixes",
+    "Graphs",
+    "additive_mask",
     "by_prefix",
-    "cache_name",
     "can_pack",
-    "pruning",
+    "has_graphs",
     "release_freed_memory",
+    "replayed_steps",
     "skip_unused_rows",
     "speed_up",
     "steady_weights",

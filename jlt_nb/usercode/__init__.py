@@ -1,1 +1,1 @@
-"""A user's methods and measures: importing them, and knowing one version from another."""
+"""Importing a user's code, and knowing its version."""

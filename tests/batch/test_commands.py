@@ -21,19 +21,23 @@ from jlt_nb.batch.local import worker_environments
 from jlt_nb.batch.status import seconds_left
 from jlt_nb.cli import main
 from jlt_nb.notebooks import available
-from jlt_nb.results.folder import StoredRun
 from jlt_nb.results.record import Record
+from jlt_nb.results.stored_run import StoredRun
 
 # Waits in a step of task 2 while a file exists and no signal has come, so that a test can act at a
 # known moment.
 GATED = """
-import os, time
+import os, signal, time
 from jlt_nb.methods.er import ER
-from jlt_nb.training import checkpoints
+
+def is_asked_to_stop():
+    return signal.getsignal(signal.SIGTERM).__self__.received
 
 class Gated(ER):
     def after_step(self):
-        while self.task_number == 2 and os.path.exists("gate") and not checkpoints.get().is_due():
+        self.notes["steps"] = self.notes.get("steps", 0) + 1
+        gate = f"gate{self.task_number}"
+        while self.notes["steps"] == 10 and os.path.exists(gate) and not is_asked_to_stop():
             open("waiting", "w").close()
             time.sleep(0.1)
 """
@@ -92,8 +96,9 @@ def test_a_stopped_command_leaves_no_kernel_and_resumes_bit_identically(
     study, small, tmp_path, capsys, stop
 ):
     (tmp_path / "gated.py").write_text(GATED)
-    (tmp_path / "gate").touch()
-    file, settings = study({"method": "gated:Gated"}), small(method="gated:Gated")
+    (tmp_path / "gate2").touch()
+    gated = {"method": "gated:Gated", "epochs": 4}  # steps enough to prove two checkpoints
+    file, settings = study(gated), small(**gated)
     with subprocess.Popen(
         [sys.executable, "-m", "jlt_nb", "run", file],
         stderr=subprocess.PIPE,
@@ -112,12 +117,12 @@ def test_a_stopped_command_leaves_no_kernel_and_resumes_bit_identically(
     wait_for(lambda: not any(map(alive, kernels)), 20)
     assert kernels and command.returncode != 0
     assert load_study(file).status()["status"].tolist() == ["partial"]
-    (tmp_path / "gate").unlink()
+    (tmp_path / "gate2").unlink()
     resumed = finished(**settings, results="results/s")
     printed = capsys.readouterr().out
     assert "Resuming after task 1" in printed
-    assert ("Resuming task 2 after step 1 of" in printed) == (stop == signal.SIGTERM)
-    assert resumed.scores.equals(finished(**small(method="er")).scores)
+    assert ("Resuming task 2's training after step" in printed) == (stop == signal.SIGTERM)
+    assert resumed.scores.equals(finished(**small(method="er", epochs=4)).scores)
 
 
 def test_a_study_follows_data_that_is_changed_back_or_moved(study, small, tmp_path):

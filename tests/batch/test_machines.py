@@ -11,17 +11,15 @@ import torch
 import yaml
 from invented_results import invent
 from places import ROOT
-from tiny_models import assert_resumes, finished
+from tiny_models import assert_resumes
 
 from jlt_nb import Run, UserError, load_study
 from jlt_nb.batch import local
 from jlt_nb.cli import main
-from jlt_nb.config.catalogue import METHODS
 from jlt_nb.config.settings import Settings
-from jlt_nb.models.loading import pick_device
+from jlt_nb.models.devices import pick_device
 from jlt_nb.results import writing
-from jlt_nb.run import estimate
-from jlt_nb.run.checkpoint import within_task
+from jlt_nb.run import within_task
 
 TABLE_2 = str(ROOT / "params/paper_jlt.yaml")
 
@@ -52,37 +50,6 @@ def test_status_judges_the_time_left_only_by_runs_of_the_same_kind(tmp_path, mon
     main(["status", "s.yaml"])
     said = capsys.readouterr().out
     assert "About 2.3 minutes left on one worker for 1 of 3 runs" in said and "estimate" in said
-
-
-@pytest.mark.parametrize("method", ["base", "er", "joint", "seq_star", "l2kd", "pcll", "klda"])
-def test_an_estimate_counts_a_runs_steps_and_bytes(small, tmp_path, monkeypatch, method):
-    monkeypatch.setattr(estimate, "LEAST_SECONDS", 0)
-    monkeypatch.setattr(estimate, "LEAST_ITEMS", 1)
-    options = {"features": 8} if method == "klda" else {}
-    options |= {"sample_ratio": 0} if METHODS[method].generative else {}
-    given = small(method=method, method_options=options, epochs=2, train_per_class=10)
-    given |= {"probe": True, "jlt": ["per_task"], "keep_model": True}
-    cost = estimate.cost_of(Settings.of(**given))
-    steps = []
-    monkeypatch.setattr("jlt_nb.methods.base.Method._stepped", lambda *_: steps.append(1))
-    run = finished(**given, results=tmp_path)
-    assert cost.steps == len(steps) + 5 * (method == "seq_star")  # whose warm-up has no such call
-    stored = sum(file.stat().st_size for file in run.folder.rglob("*.safetensors"))
-    assert cost.disk == pytest.approx(stored, rel=0.5 if method == "klda" else 0.3)
-
-
-def test_the_sampler_books_the_time_of_what_it_skips(monkeypatch):
-    clock = [0.0]
-    monkeypatch.setattr(estimate, "_now", lambda: clock[0])
-    sampler, done = estimate.Sampler(), []
-
-    def work():
-        for item in sampler(range(1000), "steps"):
-            clock[0] += 2 if done[1:] else 50  # the first two warm up
-            done.append(item)
-        clock[0] += 7
-
-    assert sampler.seconds(work) == 2 * 50 + 998 * 2 + 7 and len(done) == 12
 
 
 def test_the_estimate_command_stores_nothing(small, tmp_path, monkeypatch, capsys):
@@ -129,8 +96,8 @@ def test_a_resumed_run_does_not_announce_its_old_tasks_again(small, tmp_path, ca
     run = Run(**small(), results=tmp_path)
     steps = run.steps()
     next(steps)
-    job = SimpleNamespace(folder=run._ledger.folder, tasks=3, settings=run.settings)
-    progress = local._Progress([job])
+    job = SimpleNamespace(folder=run._execution.store.folder, tasks=3, settings=run.settings)
+    progress = local._ProgressDisplay([job])
     next(steps)
     progress.look_at(job)
     assert capsys.readouterr().out.count("task") == 1

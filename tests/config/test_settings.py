@@ -1,3 +1,4 @@
+import dataclasses
 import hashlib
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from jlt_nb.batch.exhibits import chosen
 from jlt_nb.config import catalogue, unstated
 from jlt_nb.config.settings import Settings
 from jlt_nb.results.identity import identity
+from jlt_nb.scores import CLUSTERINGS
 
 
 def study(tmp_path, text, **overrides):
@@ -80,7 +82,8 @@ def test_a_new_setting_or_option_changes_an_identity_only_away_from_its_unstated
         margin: int = 1
 
     before = identity(Settings.of(method="derpp"))
-    entry = catalogue.METHODS["derpp"]._replace(options=LaterOptions)
+    entry = dataclasses.replace(catalogue.METHODS["derpp"])
+    vars(entry)["options"] = LaterOptions
     monkeypatch.setitem(catalogue.METHODS, "derpp", entry)
     monkeypatch.setitem(unstated.SETTINGS, "warm_up", 0)
     monkeypatch.setitem(unstated.OPTIONS["derpp"], "margin", 0)
@@ -95,7 +98,7 @@ def test_each_name_in_the_catalogue_has_its_own_function():
     from jlt_nb.measures.jlt.heads import JLT
 
     assert list(READERS) == list(catalogue.BENCHMARKS)
-    assert tuple(ALGORITHMS) == catalogue.CLUSTERINGS
+    assert tuple(ALGORITHMS) == CLUSTERINGS
     every = Settings.of(jlt=catalogue.JLT_PROTOCOLS)
     assert len(set(map(type, JLT(every)._protocols.values()))) == len(catalogue.JLT_PROTOCOLS)
 

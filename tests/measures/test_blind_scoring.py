@@ -112,7 +112,10 @@ def test_scoring_blind_changes_no_honest_score(small, kind):
 
     values = small(kind, epochs=12, jlt=["seen", "anchored"], probe=True)
     own = finished(**values, method=type("Same", (Method,), {"model_class": Plain}))
-    assert type(own._experiment.method.model) is Plain and own._experiment.snapshot.blind
+    assert (
+        type(own._execution.experiment.method.model) is Plain
+        and own._execution.experiment.snapshot.blind
+    )
     assert own.scores.equals(finished(**values).scores)
     assert assert_scores_are_the_predictors(own) > 0
 

@@ -13,9 +13,9 @@ from tiny_models import assert_resumes, finished, trained
 
 from jlt_nb import Method, Run, UserError, load_layers, load_predictions, load_results
 from jlt_nb.measures.drift import linear_cka
-from jlt_nb.measures.layers import inner_states
+from jlt_nb.measures.layers import InnerLayers
 from jlt_nb.models.model import Model
-from jlt_nb.results import predictions
+from jlt_nb.results import predictions_file
 from jlt_nb.results.merge import merge_into
 
 LEARNS = {"epochs": 12, "lr": 1e-2}  # so that a decoder's wrong answers are other labels
@@ -72,9 +72,9 @@ def test_predictions_add_up_where_tasks_share_labels(small, tiny, architecture):
 
 
 def test_the_predictions_of_a_stream_as_large_as_clinc150_take_under_a_megabyte():
-    columns = predictions.about_rows([[149] * 300] * 15)
+    columns = predictions_file.row_columns([[149] * 300] * 15)
     columns |= {str(trained): np.full(4500, 149) for trained in range(16)}
-    assert len(predictions.encoded(columns)) < 10**6 / 2
+    assert len(predictions_file.encoded(columns)) < 10**6 / 2
 
 
 @pytest.mark.parametrize("architecture", ["bert", "gpt_neox"])
@@ -120,20 +120,24 @@ def test_edited_predictions_are_refused_and_the_scores_stay(small, tmp_path):
 
 
 @pytest.mark.parametrize("method", ["base", "klda"])
-@pytest.mark.parametrize("architecture", ["bert", "gpt_neox", "llama"])
-def test_a_layer_is_that_blocks_output_for_the_text_alone(live, architecture, method):
+@pytest.mark.parametrize("architecture", ["bert", "gpt_neox", "llama", "mamba"])
+def test_a_layer_is_that_blocks_output_for_the_text_alone(live, tiny, architecture, method):
     options = {"features": 8} if method == "klda" else {}
-    experiment = live(architecture, method=method, method_options=options)
-    model, rows = experiment.method.model, [r.first_target() for r in experiment.rows["test"][0]]
-    states = inner_states(model, rows, [1, 2])
+    backbone = tiny(architecture, num_hidden_layers=3)
+    experiment = live(backbone=backbone, method=method, method_options=options)
+    model = experiment.method.model
+    row = experiment.rows["test"][0][3].first_target()
+    layers = InnerLayers(experiment.snapshot, [1, 2], 3)
+    features = [layers.features(layer, "test").values[3] for layer in (1, 2)]
     assert not any(module._forward_hooks for module in model.modules())
-    torch.testing.assert_close(states[1], model.infer(rows), atol=1e-4, rtol=1e-4)
     blocks = model.backbone.encoder.layer if architecture == "bert" else model.backbone.layers
-    seen = []
-    blocks[0].register_forward_hook(lambda _, __, out: seen.append(out[0]))
-    model.backbone(input_ids=torch.tensor([rows[3].ids]))
-    own = seen[0].mean(dim=0) if method == "klda" else seen[0][rows[3].start]
-    torch.testing.assert_close(states[0, 3], own, atol=1e-4, rtol=1e-4)
+    outputs = []
+    for block in blocks[:2]:
+        block.register_forward_hook(lambda _, __, output: outputs.append(output[0].detach()))
+    model.backbone(input_ids=torch.tensor([row.ids]))
+    for feature, output in zip(features, outputs, strict=True):
+        expected = output.mean(dim=0) if method == "klda" else output[row.start]
+        torch.testing.assert_close(torch.from_numpy(feature), expected, atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -151,28 +155,43 @@ def test_layers_that_cannot_be_had_are_refused_before_training(small, monkeypatc
         finished(**small("bert", probe=True) | changes)
 
 
-def test_cka_by_hand():
-    # One column each: the squared correlation, which is (1 / 2)².
-    assert linear_cka(np.array([[1.0], [2], [3]]), np.array([[1.0], [3], [2]])) == pytest.approx(
-        0.25
-    )
-    square = np.array([[1.0, 1], [1, -1], [-1, 1], [-1, -1]])
-    assert linear_cka(square, square[:, :1]) == pytest.approx(16 / (32**0.5 * 4))
-    assert linear_cka(square[:, :1], square[:, 1:]) == 0
-    assert np.isnan(linear_cka(square, np.ones((4, 2))))
+def hsic_by_definition(x, y):
+    """Equation 5 of Song et al. (2012), on Gram matrices whose diagonals are 0."""
+    n = len(x)
+    k, m = (z @ z.T - np.diag(np.square(z).sum(axis=1)) for z in (x, y))
+    return np.trace(k @ m) + k.sum() * m.sum() / (n - 1) / (n - 2) - 2 / (n - 2) * (k @ m).sum()
+
+
+def test_cka_is_the_debiased_one():
+    x, noise = np.random.default_rng(0).normal(size=(2, 12, 5))
+    y = x + noise + 3
+    scale = np.sqrt(hsic_by_definition(x, x) * hsic_by_definition(y, y))
+    assert linear_cka(x, y) == pytest.approx(hsic_by_definition(x, y) / scale)
+    assert np.isnan(linear_cka(x, np.ones((12, 2))))
+
+
+@pytest.mark.parametrize("rows", [20, 200])
+def test_unrelated_features_have_a_drift_of_about_1_however_few_the_rows(rows):
+    pairs = np.random.default_rng(0).normal(size=(20, 2, rows, 384))
+    assert np.mean([1 - linear_cka(x, y) for x, y in pairs]) > 0.95
+
+
+def test_a_task_with_too_few_rows_has_no_drift(small):
+    run = finished(**small("bert", measures=["drift"], test_per_class=4))
+    assert "drift" not in set(run.scores["variant"])
 
 
 @given(st.integers(0, 10**6))
 def test_cka_ignores_rotation_shift_and_scale_and_is_symmetric(seed):
     rng = np.random.default_rng(seed)
-    x, y, rotation = rng.normal(size=(9, 4)), rng.normal(size=(9, 3)), rng.normal(size=(4, 4))
+    x, y, rotation = rng.normal(size=(11, 4)), rng.normal(size=(11, 3)), rng.normal(size=(4, 4))
     moved = 7 * x @ np.linalg.qr(rotation).Q + rng.normal(size=4)
     assert linear_cka(moved, y) == pytest.approx(linear_cka(y, x))
     assert linear_cka(moved, x) == pytest.approx(1) and 0 <= linear_cka(x, y) < 1
 
 
 def test_drift_compares_with_the_features_just_after_a_task_however_it_is_added(small, tmp_path):
-    settings = small("bert", clustering=["kmeans"])
+    settings = small("bert", clustering=["kmeans"], test_per_class=5)
     stopped = Run(**settings, results=tmp_path / "later")
     for number, _ in enumerate(stopped.steps(), 1):
         if number == 2:
@@ -192,6 +211,8 @@ def test_drift_compares_with_the_features_just_after_a_task_however_it_is_added(
 @pytest.mark.parametrize("method", ["seq_star", "klda"])
 def test_a_frozen_backbone_does_not_drift(small, method):
     options = {"features": 8} if method == "klda" else {}
-    run = finished(**small(method=method, method_options=options, measures=["drift"]))
+    run = finished(
+        **small(method=method, method_options=options, measures=["drift"], test_per_class=5)
+    )
     assert run.scores.query("variant == 'drift'")["value"].tolist() == [0] * 6
     assert not any(weight.requires_grad for weight in trained(run).backbone.parameters())

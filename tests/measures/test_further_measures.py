@@ -11,13 +11,12 @@ from sklearn.metrics import calinski_harabasz_score
 from tiny_models import finished, identical, weights
 
 from jlt_nb import Method, Run, UserError, load_study
-from jlt_nb.config.measures import MEASURES
 from jlt_nb.config.settings import Settings
 from jlt_nb.measures import separation
 from jlt_nb.measures.features import feature_scores
-from jlt_nb.measures.registry import functions
-from jlt_nb.results.folder import Features
+from jlt_nb.run.components import Components
 from jlt_nb.run.experiment import Experiment
+from jlt_nb.scores import MEASURES, Features
 
 ALL = list(MEASURES)
 
@@ -32,7 +31,13 @@ def on_a_circle(degrees, labels, tasks=None):
 def scored(train, test, *measures, scenario="cil"):
     settings = Settings.of(measures=measures, scenario=scenario, probe=False, clustering=[])
     features = {"train": train, "test": test}.get
-    scores = feature_scores(features, 0, settings, settings.asked(), functions(measures))
+    scores = feature_scores(
+        features,
+        0,
+        settings,
+        settings.asked(),
+        Components.of(settings, {"measures": measures}).measures,
+    )
     return {score.tested: score.value for score in scores}
 
 
@@ -119,7 +124,9 @@ def test_a_function_is_stored_by_its_name_and_so_needs_one_of_its_own():
 
     settings = Settings.of(measures=["knn", length, "knn", "a:kmeans_purity"])
     assert settings.measures == ("knn", f"{__name__}:length", "a:kmeans_purity")
-    assert functions(length) == functions(f"{__name__}:length") == {"length": length}
+    for given in (length, f"{__name__}:length"):
+        components = Components.of(Settings.of(measures=given), {"measures": given})
+        assert components.measures == {"length": length}
     for measures, said in (([lambda a, b: 0], "`def`"), ([made(), made()], "under one name")):
         with pytest.raises(UserError, match=said):
             Settings.of(measures=measures)
@@ -190,7 +197,7 @@ def test_a_measure_changes_neither_training_nor_another_measure(small):
         np.random.seed(0)  # noqa: NPY002
         values = small("bert", method=Careless, jlt=["anchored"], measures=[*first, *ALL, length])
         runs.append(finished(**values))
-    assert identical(*(weights(run._experiment.method.model) for run in runs))
+    assert identical(*(weights(run._execution.experiment.method.model) for run in runs))
     without, beside = (run.scores for run in runs)
     assert beside.query("variant != 'vandal'").reset_index(drop=True).equals(without)
     assert beside.query("variant == 'vandal'")["value"].nunique() == 3  # one seed throughout
@@ -211,7 +218,7 @@ def test_measures_are_added_to_a_finished_run_with_no_model(small, tmp_path, mon
         finished(**values, results=tmp_path, measures=[faulty])
     added = finished(**values, results=tmp_path, measures=[*ALL, length])
     assert added.scores.equals(live.scores)
-    assert set(added.scores["variant"]) == {"", *ALL, "length"}
+    assert set(added.scores["variant"]) == {"", *ALL, "length"} - {"drift"}  # too few rows for that
 
 
 def test_without_the_probe_only_what_reads_training_rows_trains_again(small, tmp_path, capsys):

@@ -9,7 +9,7 @@ from jlt_nb.config.catalogue import JLT_PROTOCOLS
 from jlt_nb.measures.classifier import accuracy
 from jlt_nb.measures.jlt import heads as jlt
 from jlt_nb.measures.jlt import regressed
-from jlt_nb.measures.jlt.statistics import Recipe, carried, statistics_of, typical_rows
+from jlt_nb.measures.jlt.statistics import Constants, carried, statistics_of, typical_rows
 from jlt_nb.measures.jlt.tuned import tuned_head
 
 ALL = list(JLT_PROTOCOLS)
@@ -58,7 +58,7 @@ def test_a_fair_protocol_never_reads_an_old_row_again(small, architecture, metho
     for task in spoilt.tasks:
         spoilt.learn(task)
         spoilt.measure(task)
-        rows = spoilt._experiment.rows["train"][task.index]
+        rows = spoilt._execution.experiment.rows["train"][task.index]
         rows[:] = [
             row._replace(ids=(9 + i,) * len(row.ids), text="garbage") for i, row in enumerate(rows)
         ]
@@ -66,7 +66,7 @@ def test_a_fair_protocol_never_reads_an_old_row_again(small, architecture, metho
     assert clean.scores[fair].equals(spoilt.scores[fair])
     seen = clean.scores["variant"] == "seen"
     assert not clean.scores[seen].equals(spoilt.scores[seen])
-    assert len(spoilt._experiment.jlt.anchors) == 6 * anchors
+    assert len(spoilt._execution.experiment.jlt.state.anchors) == 6 * anchors
 
 
 @pytest.mark.parametrize("protocol", [name for name in ALL if name != "per_task_untrained"])
@@ -89,8 +89,8 @@ def test_the_lean_matrix_has_the_full_ones_transfer(small):
 
 
 def test_replay_uses_the_methods_own_buffer(small):
-    experiment = finished(**small(method="er", jlt=["replay"]))._experiment
-    assert experiment.jlt.buffer == experiment.method.buffer
+    experiment = finished(**small(method="er", jlt=["replay"]))._execution.experiment
+    assert experiment.jlt.state.buffer == experiment.method.buffer
 
 
 def keeping(choose):
@@ -127,7 +127,7 @@ def test_the_replay_head_gets_the_whole_buffer_and_says_so(small, monkeypatch, c
     monkeypatch.setattr(regressed, "_regressed", lambda m, t: fitted.append(t) or fit(m, t))
     run = finished(**small("bert", method=keeping(choose), jlt=["replay", "anchored"]))
     assert len(fitted[-1].labels) == rows and set(fitted[-1].labels.tolist()) == set(range(6))
-    assert len(run._experiment.jlt.anchors) == 6
+    assert len(run._execution.experiment.jlt.state.anchors) == 6
     for table in (run.transfer(), run.measure(run.tasks[-1]).table):
         assert f"replay head (saw {saw}; whole label)" in table.index
 
@@ -185,7 +185,7 @@ def test_an_affine_drift_is_followed_exactly(anchors):
     moved, old = h @ torch.randn(5, 5).double() + 7, labels < 2
     marks = (~old).nonzero().flatten().tolist() + [0, 1][:anchors]
     followed = carried(
-        statistics_of(h[old], labels[old]), h[marks], moved[marks], anchors, Recipe(ridge=1e-12)
+        statistics_of(h[old], labels[old]), h[marks], moved[marks], anchors, Constants(ridge=1e-12)
     )
     torch.testing.assert_close(
         followed, statistics_of(moved[old], labels[old]), atol=1e-5, rtol=1e-5
@@ -196,7 +196,7 @@ def test_a_drift_seen_in_fewer_rows_than_dimensions_is_carried_by_the_ridge_map(
     torch.manual_seed(0)
     h, before, after = (torch.randn(rows, 12).double() for rows in (40, 7, 7))
     old = statistics_of(h, torch.arange(40) % 2)
-    followed = carried(old, before, after, 0, Recipe(ridge=0.5, rescale=False, noise=0))
+    followed = carried(old, before, after, 0, Constants(ridge=0.5, rescale=False, noise=0))
     x, y = before - before.mean(0), after - after.mean(0)
     eye = torch.eye(12).double()
     ridge = 0.5 * (x.T @ x).trace() / 12 * eye

@@ -6,11 +6,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jlt_nb.config.catalogue import CLUSTERINGS
 from jlt_nb.measures.clustering import cluster_scores, clustering, sampled
 from jlt_nb.measures.deep_clustering import sharpened, soft_assignment
 from jlt_nb.measures.probe import probe
-from jlt_nb.results.folder import Features
+from jlt_nb.scores import CLUSTERINGS, Features
 
 PERFECT = pytest.approx({"acc": 100, "ari": 100, "nmi": 100})
 

@@ -89,7 +89,7 @@ def test_tuning_on_whole_labels_teaches_the_head_to_finish_them(live):
 def test_the_post_hoc_head_reads_one_old_row_a_class(small):
     run = Run(**small(jlt=["post_hoc"]))
     for _ in run.steps():
-        rows = run._experiment.rows["train"]
-        rows[run._learnt - 1] = rows[run._learnt - 1][:1] * 10  # the old data is gone
-    assert [row.label for row in run._experiment.jlt.post_hoc] == list(range(6))
+        rows = run._execution.experiment.rows["train"]
+        rows[run.learnt - 1] = rows[run.learnt - 1][:1] * 10  # the old data is gone
+    assert [row.label for row in run._execution.experiment.jlt.state.post_hoc] == list(range(6))
     assert run.scores.equals(finished(**small(jlt=["post_hoc"])).scores)

@@ -29,10 +29,12 @@ def test_it_reads_no_old_row_but_its_anchors(ours, architecture):
     for task in spoilt.tasks:
         spoilt.learn(task)
         spoilt.measure(task)
-        rows = spoilt._experiment.rows["train"][task.index]
+        rows = spoilt._execution.experiment.rows["train"][task.index]
         rows[:] = [row._replace(ids=(9,) * len(row.ids), text="garbage") for row in rows]
     assert clean.scores.equals(spoilt.scores)
-    assert identical(*(run._experiment.method.model.state_dict() for run in (clean, spoilt)))
+    assert identical(
+        *(run._execution.experiment.method.model.state_dict() for run in (clean, spoilt))
+    )
     assert clean.kept()["rows kept"].tolist() == [2, 4, 6]
 
 
@@ -81,7 +83,7 @@ def test_the_rate_falls_within_a_task_and_is_lower_after_the_first(ours, decay, 
 
 
 def test_untrained_it_is_a_discriminant_on_all_the_rows(ours):
-    experiment = finished(**ours(trained_tasks=0, shrinkage=0.3))._experiment
+    experiment = finished(**ours(trained_tasks=0, shrinkage=0.3))._execution.experiment
     model = experiment.method.model
     train, test = (model.encode(sum(experiment.rows[split], [])) for split in ("train", "test"))
     lifted = [model.head.lift(own.features).double().numpy() for own in (train, test)]
@@ -97,7 +99,7 @@ def test_its_head_reads_evenly_spaced_blocks_and_the_measures_only_the_last(
 ):
     deep = {"backbone": tiny(architecture, num_hidden_layers=6)}
     run = finished(**ours(depths=3, mean_pooled=mean_pooled) | deep)
-    model, rows = run._experiment.method.model, run._experiment.rows["test"][0]
+    model, rows = run._execution.experiment.method.model, run._execution.experiment.rows["test"][0]
     states = model.encode(rows).features
     assert run.features(3).values[: len(rows)] == pytest.approx(states[:, :32].numpy(), abs=1e-5)
     for row, state in zip(rows, states, strict=True):
@@ -112,7 +114,7 @@ def test_only_the_top_blocks_train_and_they_are_counted(ours, tiny, share, block
     given = ours(trained_share=share) | {"backbone": tiny("gpt_neox", num_hidden_layers=6)}
     before = weights(AutoModel.from_pretrained(given["backbone"]))
     run = finished(**given)
-    after = weights(run._experiment.method.model.backbone)
+    after = weights(run._execution.experiment.method.model.backbone)
     moved = [name for name in after if not torch.equal(before[name], after[name])]
     assert {name.split(".")[1] for name in moved if name.startswith("layers.")} == set(blocks)
     assert ("embed_in.weight" in moved) == (share == 1)
@@ -123,7 +125,7 @@ def test_the_backbone_stops_after_trained_tasks(ours):
     run, stages = Run(**ours(trained_tasks=2)), []
     for task in run.tasks:
         run.learn(task)
-        stages.append(weights(run._experiment.method.model.backbone))
+        stages.append(weights(run._execution.experiment.method.model.backbone))
     assert [identical(*stages[:2]), identical(*stages[1:])] == [False, True]
 
 
@@ -166,7 +168,7 @@ def test_its_predictor_is_saved_and_gives_the_stored_scores(
 @pytest.mark.parametrize("scenario", ["cil", "til"])
 def test_skipping_the_tasks_that_its_head_lacks_changes_no_score(ours, monkeypatch, scenario):
     quick = finished(**ours(), scenario=scenario)
-    monkeypatch.setattr(LiftedHead, "holds_any", lambda *_: True)
+    monkeypatch.setattr(LiftedHead, "knows_any", lambda *_: True)
     assert quick.scores.equals(finished(**ours(), scenario=scenario).scores)
 
 

@@ -1,12 +1,14 @@
 """The baselines from outside the paper, each against an independent formula."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
+import transformers
 from sklearn.linear_model import Ridge
 from sklearn.neighbors import NearestCentroid
 from tiny_models import assert_reloads, assert_resumes, finished, identical, weights
-from torch.nn.functional import log_softmax
+from torch.nn.functional import cross_entropy, log_softmax
 
 from jlt_nb import UserError, load_stream
 from jlt_nb.data.benchmarks import downloads
@@ -42,7 +44,6 @@ def test_it_resumes_exactly_saves_a_predictor_and_reports_its_costs(
         ({"method": "fecam", "scenario": "dil"}, "FeCAM needs each class"),
         ({"method": "routed_lora", "scenario": "dil"}, "Routed LoRA needs each class"),
         ({"method": "olora", "lora": {}}, "O-LoRA trains adapters of its own"),
-        ({"method": "olora", "architecture": "gpt2"}, "finds none"),
     ],
 )
 def test_it_is_refused_by_name_where_it_makes_no_sense(small, changes, said):
@@ -50,24 +51,65 @@ def test_it_is_refused_by_name_where_it_makes_no_sense(small, changes, said):
         finished(**small(**changes))
 
 
+def new_classes_loss(model, rows):
+    """The cross-entropy over the two classes of the rows' task, or over a whole vocabulary."""
+    if model.form.writes_labels:
+        return model(rows).cross_entropy()
+    first = 2 * rows[0].task
+    logits = model.head(model.states(rows))[:, first : first + 2]
+    return cross_entropy(logits, torch.tensor([row.label - first for row in rows]))
+
+
+@pytest.mark.parametrize("method", ["ewc", "lwf", "olora"])
+def test_with_no_stored_rows_a_task_leaves_the_old_heads_alone(live, method):
+    experiment = live("bert", 1, method=method)
+    old_head = experiment.method.model.head.heads[0]
+    before = weights(old_head)
+    experiment.learn(experiment.tasks[1])
+    assert identical(before, weights(old_head))
+
+
 def test_ewc_has_the_fisher_information_of_a_softmax_and_its_penalty(live):
     experiment = live("bert", 1, method="ewc", method_options={"weight": 3, "decay": 0.5})
-    method, rows = experiment.method, experiment.rows["train"]
+    method = experiment.method
+    rows = experiment.rows["train"]
+    name = "backbone.encoder.layer.1.output.LayerNorm.bias"  # which is added to the feature
+    bias = method.model.get_parameter(name)
 
-    def of_first_bias(task):
-        """∂ log p(y | x) / ∂b is onehot(y) − p."""
-        outputs = method.model(rows[task])
-        gaps = torch.eye(6)[outputs.targets] - outputs.logits.softmax(dim=1)
-        return gaps.square().mean(dim=0)[:2].detach()
+    def fisher_of_bias(task):
+        """∂ log p(y | x) / ∂b is (onehot(y) − p) W, over the task's own classes."""
+        head = method.model.head.heads[task]
+        shares = head(method.model.states(rows[task])).softmax(dim=1)
+        gaps = torch.eye(2)[[row.label % 2 for row in rows[task]]] - shares
+        return (gaps @ head.weight).square().mean(dim=0).detach()
 
-    first = of_first_bias(0)
-    torch.testing.assert_close(method.fisher["head.heads.0.bias"], first)
+    first = fisher_of_bias(0)
+    torch.testing.assert_close(method.fisher[name], first)
     with torch.no_grad():
-        method.model.head.heads[0].bias += 2
-    penalty = method.loss(rows[0]) - method.model(rows[0]).cross_entropy()
+        bias += 2
+    penalty = method.loss(rows[0]) - new_classes_loss(method.model, rows[0])
     torch.testing.assert_close(penalty, 3 / 2 * first.sum() * 2**2)
+    torch.testing.assert_close(torch.autograd.grad(penalty, bias)[0], 3 * first * 2)
     experiment.learn(experiment.tasks[1])
-    torch.testing.assert_close(method.fisher["head.heads.0.bias"], first / 2 + of_first_bias(1))
+    torch.testing.assert_close(method.fisher[name], first / 2 + fisher_of_bias(1))
+
+
+def test_olora_has_its_authors_recipe_and_a_new_optimizer_for_each_task(live):
+    experiment = live("bert", 2, method="olora")
+    assert (experiment.settings.batch_size, experiment.settings.max_grad_norm) == (64, 1)
+    moments = experiment.method.optimizers[0].state.values()
+    assert {int(state["step"]) for state in moments} == {1}
+
+
+@pytest.mark.parametrize("method", ["olora", "routed_lora"])
+@pytest.mark.parametrize("architecture", ["gpt2", "deberta-v2", "llama"])
+def test_task_adapters_go_where_lora_goes(live, architecture, method):
+    def adapted(backbone, attribute):
+        return [name for name, layer in backbone.named_modules() if hasattr(layer, attribute)]
+
+    with_lora = live(architecture, lora={}).method.model.backbone
+    with_adapters = live(architecture, 2, method=method).method.model.backbone
+    assert adapted(with_adapters, "down") == adapted(with_lora, "lora_A") != []
 
 
 @pytest.mark.parametrize(("scenario", "parts"), [("cil", [(0, 4)]), ("til", [(0, 2), (2, 4)])])
@@ -79,11 +121,12 @@ def test_lwf_distils_the_old_outputs_on_the_new_rows(live, scenario, parts):
         experiment.method.teacher,
     )
     experiment.learn(experiment.tasks[2])
-    method.teacher, expected = teacher, method.model(rows).cross_entropy()
+    method.teacher = teacher
+    expected = new_classes_loss(method.model, rows)
     logits = [model.head(model.states(rows)) for model in (method.model, teacher)]
     for start, end in parts:
         ours, theirs = (log_softmax(own[:, start:end] / 2, dim=1) for own in logits)
-        expected = expected + 3 * 2**2 * (theirs.exp() * (theirs - ours)).sum() / len(rows)
+        expected = expected + 3 * (theirs.exp() * (theirs - ours)).sum() / len(rows)
     torch.testing.assert_close(method.loss(rows), expected)
 
 
@@ -97,7 +140,9 @@ def test_olora_trains_only_the_new_adapter_and_penalizes_its_overlap(live, archi
     assert {name[-4:] for name in changed if "head" not in name} == {"up.1", "wn.1"}
     layers = adapters_of(method.model.backbone)
     overlap = sum(abs(a @ b) for own in layers for a in own.down[0] for b in own.down[1])
-    torch.testing.assert_close(method.loss(rows), method.model(rows).cross_entropy() + overlap / 2)
+    torch.testing.assert_close(
+        method.loss(rows), new_classes_loss(method.model, rows) + overlap / 2
+    )
     own, x = layers[0], torch.randn(3, 32)
     change = 32 / 2 * (own.up[0] @ own.down[0] + own.up[1] @ own.down[1])
     torch.testing.assert_close(own(x), own.base(x) + x @ change.T)
@@ -151,16 +196,36 @@ def test_ranpac_task_by_task_is_one_ridge_regression_with_the_best_held_out_ridg
     lifted, targets = np.maximum(x @ projection, 0), np.eye(6)[y]
     ridge = Ridge(10, fit_intercept=False).fit(lifted, targets)
     assert scores == pytest.approx(ridge.predict(np.maximum(z @ projection, 0)), abs=2e-3)
-    method.rng.sample = lambda items, _: sorted(items, key=lambda i: i % 5)
-    fitted, held_out = np.arange(60) % 5 < 4, np.arange(60) % 5 == 4
+    held_out = np.arange(60) % 5 == 4
+    method.held_out = lambda labels, parts: torch.tensor(held_out)
 
     def error(alpha):
-        own = Ridge(alpha, fit_intercept=False, solver="svd").fit(lifted[fitted], targets[fitted])
-        return np.square(own.predict(lifted[held_out]) - targets[held_out]).sum()
+        ridge = Ridge(alpha, fit_intercept=False, solver="svd").fit(
+            lifted[~held_out], targets[~held_out]
+        )
+        return np.square(ridge.predict(lifted[held_out]) - targets[held_out]).sum()
 
-    assert method._choose_ridge(torch.tensor(lifted), torch.tensor(targets)) == min(
-        RIDGES, key=error
-    )
+    errors = method._held_out_errors(torch.tensor(lifted), torch.tensor(targets), torch.tensor(y))
+    assert errors[6:].tolist() == pytest.approx([error(alpha) for alpha in RIDGES[6:]], rel=1e-3)
+
+
+@pytest.mark.parametrize("rows_in_last_task", [1, 2])
+def test_a_tiny_last_task_does_not_decide_ranpacs_ridge(small, rows_in_last_task):
+    tasks = load_stream(tasks=3, classes_per_task=1).tasks
+    rows = []
+    for label in range(6):
+        count = rows_in_last_task if label >= 4 else 20
+        word = tasks[label % 3].train[label].text.split()[-1]
+        texts = [" ".join([word] * (3 + number)) for number in range(count + 4)]
+        rows += [
+            (text, f"c{label}", "train" if n < count else "test") for n, text in enumerate(texts)
+        ]
+    table = pd.DataFrame(rows, columns=["text", "label", "split"])
+    settings = small("bert", dataset=table, method="ranpac", train_per_class=None)
+    run = finished(**settings, method_options={"features": 200})
+    ridges = [report["ridge"] for report in run.record.method]
+    assert ridges[2] <= 100 * ridges[1]
+    assert run.transfer().loc["classifier", "A_T"] > 80
 
 
 def test_fecam_is_the_mahalanobis_distance_under_each_classs_shrunk_correlation(live):
@@ -190,18 +255,30 @@ def test_fecam_is_the_mahalanobis_distance_under_each_classs_shrunk_correlation(
     ],
 )
 @pytest.mark.parametrize("method", ["base", "ncm"])
-def test_an_encoder_decoder_gives_its_decoders_states(
+def test_bart_gives_its_decoders_states_and_t5_its_encoders(
     small, tiny, tmp_path, capsys, architecture, sizes, method
 ):
     run = assert_resumes(
         tmp_path, capsys, **small(backbone=tiny(architecture, **sizes), method=method)
     )
     assert_reloads(run, tmp_path / "saved")
-    model, rows = run._experiment.method.model, run._experiment.rows["test"][0]
-    if architecture == "bart":  # which shifts its own input
-        own = model.backbone(input_ids=torch.tensor([rows[0].ids])).last_hidden_state[0]
-        expected = own.mean(dim=0) if method == "ncm" else own[0]
-        torch.testing.assert_close(model.infer(rows)[0], expected, atol=1e-4, rtol=1e-4)
+    model, rows = run._execution.experiment.method.model, run._execution.experiment.rows["test"][0]
+    network = model.backbone  # BART shifts its own input
+    if architecture == "t5" and method == "ncm":
+        network = transformers.T5ForConditionalGeneration.from_pretrained(
+            run.settings.backbone
+        ).encoder
+    states = network(input_ids=torch.tensor([rows[0].ids])).last_hidden_state[0]
+    expected = states.mean(dim=0) if method == "ncm" else states[0]
+    torch.testing.assert_close(model.infer(rows)[0], expected, atol=1e-4, rtol=1e-4)
+
+
+def test_an_encoder_only_t5_runs(small, tiny, tmp_path):
+    source = tiny("t5", d_ff=16, d_kv=8, decoder_start_token_id=1, pad_token_id=1)
+    transformers.T5EncoderModel.from_pretrained(source).save_pretrained(tmp_path)
+    transformers.AutoTokenizer.from_pretrained(source).save_pretrained(tmp_path)
+    runs = [finished(**small(backbone=folder, method="ncm")) for folder in (source, tmp_path)]
+    assert runs[0].scores.equals(runs[1].scores)
 
 
 def test_hwu64_is_read_from_its_published_layout_in_tasks_of_eight(data_root):

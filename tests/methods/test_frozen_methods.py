@@ -51,11 +51,11 @@ def test_cosine_heads_score_angles_and_export_the_same_choices(live, architectur
     h = torch.randn(200, weight.shape[1])
     expected = torch.cosine_similarity(((h - heads.centre) / heads.scale)[:, None], weight, dim=-1)
     torch.testing.assert_close(heads(h), expected)
-    assert torch.equal(LinearHead.like(heads)(h).argmax(1), expected.argmax(1))
+    assert torch.equal(LinearHead.of_task_heads(heads, 6)(h).argmax(1), expected.argmax(1))
 
 
 @pytest.mark.parametrize(("method", "options", "passes"), [("seq_star", {}, 2), ("klda_e", FEW, 1)])
-def test_a_frozen_backbone_computes_each_feature_once_and_transfers_nothing(
+def test_a_frozen_backbone_is_measured_once_and_transfers_nothing(
     small, monkeypatch, method, options, passes
 ):
     """SEQ* has two backbones: the pretrained one, and the warmed-up one."""
@@ -69,7 +69,9 @@ def test_a_frozen_backbone_computes_each_feature_once_and_transfers_nothing(
     run = finished(
         **small(method=method, method_options=options, probe=True, clustering=["kmeans"])
     )
-    assert set(calls.values()) == {passes}
+    tests = {example.text for task in run.tasks for example in task.test}
+    assert {count for row, count in calls.items() if row.text in tests} == {passes}
+    assert max(calls.values()) == passes + 1  # the method reads its training rows itself
     assert run.transfer().loc["backbone (K-means ACC)", ["BWT", "FWT"]].tolist() == [0, 0]
 
 

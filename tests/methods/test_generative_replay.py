@@ -88,7 +88,7 @@ def test_l2kds_teacher_learns_the_new_task_alone_and_is_then_dropped(live):
     assert identical(student, weights(method.model))
     assert method.teacher(new).cross_entropy() < method.model(new).cross_entropy()
     assert method.teacher(old).cross_entropy() > method.model(old).cross_entropy()
-    assert experiment.learn(experiment.tasks[1])["kept"] == {"rows": 0, "bytes": 0}
+    assert experiment.learn(experiment.tasks[1])[0]["kept"] == {"rows": 0, "bytes": 0}
 
 
 def test_lamol_kd_without_samples_is_lamol_t(live):
@@ -207,5 +207,5 @@ def test_pcll_samples_with_the_latent_and_labels_without_it(live, monkeypatch):
 def test_pcll_adds_a_separate_cycled_batch_of_samples_to_each_step(live):
     experiment = live(method="pcll")
     new, old = experiment.rows["train"][1], mixed(experiment)[1]
-    parts = map(split, experiment.method.epochs(new + old, 1))
+    parts = map(split, experiment.method.epochs(new + old, 1).drawn[0])
     assert [(len(a), len(b)) for a, b in parts] == [(4, 4), (4, 4), (2, 4)]

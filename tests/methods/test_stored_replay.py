@@ -50,12 +50,12 @@ def ce(model, rows, scenario):
 def test_base_reads_each_row_of_its_own_task_once_an_epoch(small):
     class Watching(Method):
         def loss(self, batch):
-            self.notes.setdefault("read", []).extend((row.task, row.text) for row in batch)
+            self.notes.setdefault("read", []).extend([row.task, row.text] for row in batch)
             return super().loss(batch)
 
     run = finished(**small(method=Watching, epochs=2))
     for task, report in zip(run.tasks, run.record.method, strict=True):
-        assert sorted(report["read"]) == sorted([(task.index, row.text) for row in task.train] * 2)
+        assert sorted(report["read"]) == sorted([[task.index, row.text] for row in task.train] * 2)
 
 
 @pytest.mark.parametrize("architecture", ["bert", "gpt_neox"])
@@ -69,7 +69,7 @@ def test_joint_trains_once_on_everything_and_has_no_transfer(small):
     run = finished(**small("bert", method="joint", jlt=["anchored", "replay"]))
     assert set(run.scores["trained"]) == {0, 3}
     assert run.transfer().loc["classifier"].notna().tolist() == [True, False, False, False, False]
-    optimizer = run._experiment.method.optimizers[0]
+    optimizer = run._execution.experiment.method.optimizers[0]
     assert {int(state["step"]) for state in optimizer.state.values()} == {8}  # 30 rows by 4
 
 
@@ -84,11 +84,12 @@ def test_in_til_a_finished_head_is_left_exactly_alone(live):
 def test_the_buffer_keeps_one_training_row_of_each_class_for_good(live):
     experiment = live(method="er", learnt=1)
     first = list(experiment.method.buffer)
-    report = experiment.learn(experiment.tasks[1])
+    report, _ = experiment.learn(experiment.tasks[1])
     buffer = experiment.method.buffer
     assert [row.label for row in buffer] == [0, 1, 2, 3] and buffer[:2] == first
     assert all(row._replace(replayed=False) in experiment.rows["train"][row.task] for row in buffer)
-    assert report["kept"] == {"rows": 4, "bytes": sum(len(row.text.encode()) for row in buffer)}
+    size = sum(len(row.text.encode()) + 8 * len(row.ids + row.targets) for row in buffer)
+    assert report["kept"] == {"rows": 4, "bytes": size}
 
 
 @pytest.mark.parametrize(("method", "asked"), [("er", 3), ("derpp", 2), ("clser", 9)])

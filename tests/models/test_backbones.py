@@ -9,14 +9,16 @@ import pytest
 import sentencepiece
 import torch
 import transformers
-from tiny_models import assert_reloads, assert_resumes, finished, trained
+from tiny_models import assert_reloads, assert_resumes, finished, packs, trained
 
 from jlt_nb import Predictor, UserError, load_stream
 from jlt_nb.config.hub import reaching
-from jlt_nb.models import checks
-from jlt_nb.models.forms import EncoderForm, Row
+from jlt_nb.data.stream import Example, Stream, Task
+from jlt_nb.models import probing, suitability
+from jlt_nb.models.forms import EncoderForm
 from jlt_nb.models.generation import generate
-from jlt_nb.models.loading import load_network
+from jlt_nb.models.networks import load_network
+from jlt_nb.models.rows import Row
 from jlt_nb.speed.cpu import packing
 
 ENCODERS = ("bert", "roberta", "albert", "distilbert", "deberta-v2", "modernbert", "xlnet")
@@ -113,16 +115,16 @@ def test_where_padding_would_change_a_row_each_row_passes_alone(live, architectu
 def test_packing_is_given_up_where_it_disagrees_and_only_there(live, monkeypatch):
     model = live("llama").method.model
     generate(model, [Row.opening([5, 6])], 1)
-    assert model.packs and model.supports_kv_cache
+    assert packs(model) and model.extractor.traits.supports_kv_cache
     monkeypatch.setattr(packing, "PACKABLE", ("mamba",))  # which cannot take a tree's mask
-    assert not live("mamba").method.model.packs
+    assert not packs(live("mamba").method.model)
 
 
 def test_the_checks_move_no_random_stream(live):
     model = live("xlnet").method.model
     model.backbone.register_forward_hook(lambda *_: (torch.rand(1), None)[1])
     before = torch.get_rng_state()
-    checks.probe_width_and_batching(model)
+    probing.probed_extractor(model.backbone, model.form.tokenizer, is_decoder=False)
     assert torch.equal(before, torch.get_rng_state())
 
 
@@ -152,8 +154,10 @@ def test_a_tokenizer_that_knows_few_words_gets_a_warning():
     words = {
         word: i for i, word in enumerate(["[UNK]", "[CLS]", "[SEP]", "[PAD]", "[MASK]", "wake"])
     }
+    task = Task(0, range(1), ("a",), (Example("wake", 0), Example("будить", 0)), ())
+    stream = Stream("x", ("a",), ("a",), (task,))
     with pytest.warns(UserWarning, match="knows 40%"):
-        checks.check_vocabulary("x", transformers.BertTokenizer(vocab=words), ["wake", "будить"])
+        suitability.check_vocabulary("x", transformers.BertTokenizer(vocab=words), stream)
 
 
 def test_another_models_tokenizer_is_refused(live, tiny):
@@ -191,7 +195,7 @@ def test_a_repository_with_only_pickled_weights_is_refused_and_not_converted(mon
     monkeypatch.setattr(utils, "cached_file", lambda *_, **__: None)
     monkeypatch.setattr(utils, "auto_conversion", lambda *_, **__: asked.append(1) or (None,) * 3)
     monkeypatch.delenv("DISABLE_SAFETENSORS_CONVERSION", raising=False)
-    monkeypatch.setattr("jlt_nb.models.loading._check_files", lambda *_: None)
+    monkeypatch.setattr("jlt_nb.models.networks._check_files", lambda *_: None)
     config = transformers.BertConfig()
     with pytest.raises(OSError):
         transformers.BertModel.from_pretrained("a/b", config=config, use_safetensors=True)

@@ -2,7 +2,15 @@
 
 import pytest
 import torch
-from tiny_models import DECODERS, ENCODERS, assert_reloads, finished, small_options, weights
+from tiny_models import (
+    DECODERS,
+    ENCODERS,
+    TRAINING_METHODS,
+    assert_reloads,
+    finished,
+    small_options,
+    weights,
+)
 
 from jlt_nb import Method, Predictor, Run, UserError
 from jlt_nb.config.catalogue import JLT_PROTOCOLS, METHODS
@@ -10,8 +18,8 @@ from jlt_nb.config.catalogue import JLT_PROTOCOLS, METHODS
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 MEASURED = {"probe": True, "clustering": ["kmeans"], "jlt": list(JLT_PROTOCOLS)}
-CASES = [("gpt_neox", "cil", name) for name in METHODS] + [
-    ("bert", "til", name) for name, entry in METHODS.items() if not entry.generative
+CASES = [("gpt_neox", "cil", name) for name in TRAINING_METHODS] + [
+    ("bert", "til", name) for name in TRAINING_METHODS if not METHODS[name].traits.generative
 ]
 
 
@@ -47,7 +55,7 @@ def test_every_method_resumes_on_a_gpu(small, tmp_path, architecture, scenario, 
         stopped.learn(task)
         stopped.measure(task)
     runs = finished(**settings), finished(**settings, results=tmp_path)
-    whole, resumed = (weights(run._experiment.method.evaluated) for run in runs)
+    whole, resumed = (weights(run._execution.experiment.method.evaluated) for run in runs)
     gaps = torch.cat([(whole[name] - resumed[name]).abs().flatten() for name in whole])
     assert gaps.is_cuda and gaps.quantile(0.99) < 1e-4
     assert mean_gap(*runs) < 1

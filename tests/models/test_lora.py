@@ -4,7 +4,15 @@ import peft
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
-from tiny_models import STEPLESS, assert_reloads, assert_resumes, finished, identical, trained
+from tiny_models import (
+    STEPLESS,
+    TRAINING_METHODS,
+    assert_reloads,
+    assert_resumes,
+    finished,
+    identical,
+    trained,
+)
 from torch import nn
 
 from jlt_nb import Method, Predictor, Run, UserError
@@ -12,7 +20,9 @@ from jlt_nb.config.catalogue import METHODS
 from jlt_nb.speed.cpu import linear
 
 LORA = {"lora": {"r": 2}, "lr": 1e-2, "train_per_class": 2, "test_per_class": 2, "max_length": 48}
-TRAINING = [name for name in METHODS if name not in STEPLESS and not METHODS[name].adapts]
+TRAINING = [
+    name for name in TRAINING_METHODS if name not in STEPLESS and not METHODS[name].traits.adapts
+]
 CASES = [("llama", name) for name in TRAINING] + [("bert", "clser"), ("bert", "seq_star")]
 
 
@@ -27,9 +37,9 @@ def adapters_of(model):
 @pytest.mark.parametrize(("architecture", "method"), CASES)
 def test_every_method_trains_adapters_and_resumes(small, tmp_path, capsys, architecture, method):
     settings = small(architecture, method=method, **LORA)
-    if METHODS[method].generative:
+    if METHODS[method].traits.generative:
         settings |= {"method_options": {"sample_ratio": 0.25}, "tasks": 2}
-    if not METHODS[method].has_head:
+    if not METHODS[method].traits.has_head:
         settings |= {"method_options": {"features": 16}}
     if method == "anchored_replay":
         settings |= {"method_options": {"features": 16, "trained_share": 1}}
@@ -78,14 +88,14 @@ def test_only_adapters_the_head_and_added_tokens_are_trained(live, architecture)
 
 def test_teachers_share_the_pretrained_weights_and_do_not_count_them(live):
     experiment = live("bert", method="clser", **LORA)
-    kept = experiment.learn(experiment.tasks[0])["kept"]
+    kept = experiment.learn(experiment.tasks[0])[0]["kept"]
     method, own = experiment.method, pretrained_part(experiment.method.model)
     assert len(own) > 30
     for average in (method.fast, method.slow):
         assert all(weight is own[name] for name, weight in pretrained_part(average).items())
     adapters, heads = 2 * 2 * (2 * 32 + 32 * 2), 6 * 33 + 2 * 32
-    text = sum(len(row.text.encode()) for row in method.buffer)
-    assert kept["bytes"] == text + 2 * (4 * (adapters + heads) + 8)
+    text = sum(len(row.text.encode()) + 8 * len(row.ids + row.targets) for row in method.buffer)
+    assert kept["bytes"] == text + 2 * (4 * (adapters + heads) + 8) + 8  # and its count of steps
 
 
 def test_l2kds_teacher_starts_from_the_pretrained_model_and_shares_its_weights(live):
@@ -131,7 +141,7 @@ def test_speed_ups_and_gradient_checkpointing_change_no_gradient(live, monkeypat
 def test_jlt_in_training_and_every_jlt_head_work(small, tmp_path, capsys):
     jlt = ["per_task", "current", "seen", "replay", "anchored"]
     run = assert_resumes(tmp_path, capsys, **small("llama", jlt_in_training=True, jlt=jlt, **LORA))
-    assert list(run._experiment.method.optimizers[1].state) == [trained(run).head.weight]
+    assert list(run._execution.experiment.method.optimizers[1].state) == [trained(run).head.weight]
     assert set(jlt) <= set(run.scores["variant"])
 
 

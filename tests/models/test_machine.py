@@ -14,8 +14,9 @@ from transformers.integrations import hub_kernels
 
 from jlt_nb import Predictor, UserError
 from jlt_nb.batch.local import worker_environments
-from jlt_nb.models import loading
-from jlt_nb.models.loading import load_network, pick_device
+from jlt_nb.models import networks
+from jlt_nb.models.devices import pick_device
+from jlt_nb.models.networks import load_network
 
 without_cuda = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without CUDA")
 
@@ -99,6 +100,6 @@ def test_a_kernel_that_a_models_config_names_is_not_fetched(small, tiny, tmp_pat
 
 def test_an_architecture_that_fetches_its_own_kernel_is_refused(tmp_path, monkeypatch):
     transformers.RwkvConfig().save_pretrained(tmp_path)
-    monkeypatch.setattr(loading, "find_spec", lambda name: name == "kernels" or find_spec(name))
+    monkeypatch.setattr(networks, "find_spec", lambda name: name == "kernels" or find_spec(name))
     with pytest.raises(UserError, match="would fetch and run a kernel"):
         load_network(transformers.AutoModel, tmp_path)

@@ -5,13 +5,15 @@ from pathlib import Path
 import pytest
 import torch
 import transformers
-from tiny_models import DECODERS, ENCODERS, finished, plain_logits
+from tiny_models import DECODERS, ENCODERS, finished, packs, plain_logits
 
 from jlt_nb import Run, UserError
 from jlt_nb.config.hub import reaching
 from jlt_nb.measures.classifier import accuracy
-from jlt_nb.models.forms import DecoderForm, LamolTaskForm, PcllForm, Row
+from jlt_nb.models.forms import DecoderForm
 from jlt_nb.models.generation import generate
+from jlt_nb.models.generative_forms import LamolTaskForm, PcllForm
+from jlt_nb.models.rows import Row
 from jlt_nb.speed.cpu.packing import tree_of
 
 LONG = "pack my box with five dozen liquor jugs ☃ " * 30
@@ -26,7 +28,7 @@ def test_a_rows_states_do_not_depend_on_its_batch_mates(live, tiny, architecture
     torch.testing.assert_close(model.encode(rows).states, expected, atol=1e-4, rtol=1e-4)
     hidden, _ = model.hidden(rows)  # padded
     torch.testing.assert_close(hidden[0, : len(rows[0].ids)], alone[0], atol=1e-4, rtol=1e-4)
-    assert architecture in ENCODERS or model.packs and tree_of(rows[:3], 128)
+    assert architecture in ENCODERS or packs(model) and tree_of([row.ids for row in rows[:3]], 128)
     few = model.states(rows[:3])
     torch.testing.assert_close(few, expected[: len(few)], atol=1e-4, rtol=1e-4)
 
@@ -148,10 +150,10 @@ def test_a_float16_checkpoint_trains_in_float32(live, tiny):
 def test_gradient_checkpointing_changes_no_score(small, architecture):
     runs = [finished(**small(architecture, gradient_checkpointing=on)) for on in (False, True)]
     assert runs[0].scores.equals(runs[1].scores)
-    model, calls = runs[1]._experiment.method.model.train(), []
+    model, calls = runs[1]._execution.experiment.method.model.train(), []
     layer = [module for module in model.modules() if isinstance(module, torch.nn.Linear)][0]
     layer.register_forward_pre_hook(lambda *_: calls.append(1))
-    model(runs[1]._experiment.rows["train"][0]).cross_entropy().backward()
+    model(runs[1]._execution.experiment.rows["train"][0]).cross_entropy().backward()
     assert len(calls) == 2  # once more, for the backward pass
 
 

@@ -5,17 +5,19 @@ from contextlib import nullcontext
 
 import pytest
 import torch
+from tiny_models import STEPLESS, TRAINING_METHODS
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from jlt_nb.config.catalogue import METHODS
+from jlt_nb.methods.weights import contents_of
 from jlt_nb.models import staging
+from jlt_nb.models.extractor import FeatureExtractor
 from jlt_nb.models.model import Model
-from jlt_nb.usercode.state import within
 
 META = torch.device("meta")
-TRAINING = [name for name, own in METHODS.items() if own.has_head or not own.frozen]
+TRAINING = [name for name in TRAINING_METHODS if name not in STEPLESS]
 CASES = [("gpt_neox", "cil", name) for name in TRAINING]
-CASES += [("bert", "til", name) for name in TRAINING if not METHODS[name].generative]
+CASES += [("bert", "til", name) for name in TRAINING if not METHODS[name].traits.generative]
 CASES += [(name, "cil", "base") for name in ("roberta", "llama", "qwen2", "qwen3")]
 
 
@@ -39,16 +41,16 @@ class Traffic(TorchDispatchMode):
 @pytest.fixture(autouse=True)
 def no_autocast(monkeypatch):
     """The meta device has none, not even to switch off."""
-    monkeypatch.setattr(Model, "precision", lambda _: nullcontext())
+    monkeypatch.setattr(FeatureExtractor, "precision", lambda *_: nullcontext())
 
 
 def onto_meta(method):
     def moved(value):
-        if isinstance(value, dict):
+        if type(value) is dict:
             return {key: moved(own) for key, own in value.items()}
         return value.to(META) if torch.is_tensor(value) else value
 
-    for value in list(within(vars(method).values(), "")):
+    for value in list(contents_of(vars(method).values())):
         if isinstance(value, torch.nn.Module):
             seen = getattr(value, "seen", None)
             value.to(META)
@@ -62,11 +64,13 @@ def test_a_step_reads_nothing_back_and_copies_each_batch_once(live, architecture
     options = {"features": 8} if name == "anchored_replay" else {}
     experiment = live(architecture, 1, method=name, scenario=scenario, method_options=options)
     method, rows = experiment.method, experiment.rows["train"][1]
-    if METHODS[name].generative:
+    if METHODS[name].traits.generative:
         method.sample = lambda tasks: [("a b c", "a")] * len(tasks)
     method.task_number = int(method.model.seen.fill_(2))
     rows = method.begin_task(experiment.tasks[1], rows) or rows
-    batch = max(method.epochs(rows, 1), key=lambda own: len({row.replayed for row in own}))
+    batch = max(
+        method.epochs(rows, 1).drawn[0], key=lambda batch: len({row.replayed for row in batch})
+    )
     method.model.train()
     onto_meta(method)
     staging.staged.cache_clear()
@@ -93,7 +97,7 @@ def test_few_widths_and_whole_masks_change_no_state_or_gradient(live, monkeypatc
     experiment = live(architecture)
     model, rows = experiment.method.model, experiment.rows["train"][0]
     model.seen.fill_(1)
-    monkeypatch.setattr(Model, "packs", False)
+    monkeypatch.setattr(FeatureExtractor, "packs", lambda *_: False)
 
     def step():
         model.zero_grad()
@@ -101,7 +105,7 @@ def test_few_widths_and_whole_masks_change_no_state_or_gradient(live, monkeypatc
         return outputs.logits, model.embeddings.weight.grad.clone()
 
     plain = step()
-    monkeypatch.setattr(Model, "off_cpu", True)
+    monkeypatch.setattr(FeatureExtractor, "avoids_waiting", lambda *_: True)
     torch.testing.assert_close(step(), plain, atol=1e-4, rtol=1e-4)
     every = [row for task in experiment.rows["train"] for row in task]
     assert {model.staged([row]).ids.shape[1] for row in every} <= {16, 32, 48, 64}

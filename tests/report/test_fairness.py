@@ -7,7 +7,7 @@ from tiny_models import finished
 from jlt_nb import report
 from jlt_nb.report import fairness
 from jlt_nb.report.fairness import why_unfair
-from jlt_nb.report.labels import saw_in_run
+from jlt_nb.results.record import Record
 
 
 def keeping(texts):
@@ -78,6 +78,9 @@ def test_reports_read_a_heads_facts_in_one_place(tmp_path, monkeypatch):
 
 
 def test_a_replay_head_says_how_large_its_buffer_was():
+    def saw_in_run(head, reports, scenario="cil"):
+        return fairness.head_facts(head, Record({"scenario": scenario}, method=reports)).saw
+
     five = [{"replay_head": {"rows": 40, "per_class": 5}}]
     assert saw_in_run("replay", five, "dil") == "5 stored rows a class and task"
     assert saw_in_run("replay", five, "til") == "5 stored rows a class"

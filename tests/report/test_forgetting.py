@@ -8,7 +8,7 @@ from stepping import Session, by_hand
 
 from jlt_nb import report
 from jlt_nb.report.forgetting import with_predicted_task
-from jlt_nb.results.predictions import about_rows
+from jlt_nb.results.predictions_file import row_columns
 
 LABELS = list("aabbcd")
 ANSWERS = {1: "aabbaa", 2: "acbccc", 3: ["d", None, "b", "c", "c", "d"]}
@@ -60,7 +60,7 @@ def test_a_rival_is_found_however_many_runs_come_before_it(here):
 
 def test_classes_and_texts_are_shown_whole_and_distinct(here, monkeypatch):
     folder = invent("r", n_tasks=2)
-    columns = about_rows([[0, 1], [2]]) | {"1": [0, 1, 0], "2": [1, 2, 2]}
+    columns = row_columns([[0, 1], [2]]) | {"1": [0, 1, 0], "2": [1, 2, 2]}
     record = folder.record()
     data = record.data | {"classes": ["a_b", "a b", "c"], "tasks": [["a_b", "a b"], ["c"]]}
     checksums = record.checksums | folder.write_predictions(columns)

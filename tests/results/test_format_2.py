@@ -11,7 +11,7 @@ from places import TESTS
 
 from jlt_nb import Predictor, Run, load_results, load_study
 from jlt_nb.results.folder import RunFolder
-from jlt_nb.results.scores import Score
+from jlt_nb.scores import Score
 
 STUDY = load_study(TESTS / "format_2/study.yaml")
 
@@ -57,7 +57,7 @@ def test_every_finished_score_loads():
 def test_a_finished_run_is_read_back(settings):
     run = reopened(settings)
     run.finish()
-    assert run._experiment is None
+    assert run._execution.experiment is None
     pd.testing.assert_frame_equal(run.scores, written(settings), check_dtype=False)
     assert run.losses().equals(written(settings, "losses.csv"))
     assert len(run.kept()) == 3
@@ -86,7 +86,7 @@ def test_the_kept_model_and_the_saved_predictor_predict_as_they_did():
 def test_snapshots_give_a_further_measure_with_no_training():
     run = Run(results="results", **STUDY.runs[0].stored() | {"clustering": ["gmm"]})
     run.finish()
-    assert run._experiment is None
+    assert run._execution.experiment is None
     assert len(run.scores.merge(written(STUDY.runs[0]))) == len(run.scores)
     assert {"gmm", "kmeans"} <= set(run.scores["variant"])
 

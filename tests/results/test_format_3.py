@@ -10,7 +10,7 @@ import pytest
 from places import TESTS
 
 from jlt_nb import Predictor, Run, load_layers, load_predictions, load_results, load_study
-from jlt_nb.results.scores import Score
+from jlt_nb.scores import Score
 
 STUDY = load_study(TESTS / "format_3/study.yaml")
 FINISHED, KEPT_MODEL, BETWEEN_TASKS, WITHIN_A_TASK = 0, 2, 1, 3  # the runs' seeds

@@ -15,8 +15,8 @@ from jlt_nb import Run, UserError, load_results, load_study
 from jlt_nb.batch.jobs import plan
 from jlt_nb.cli import main
 from jlt_nb.report import read_results
-from jlt_nb.results import ledger
-from jlt_nb.results.scores import Score
+from jlt_nb.results.folder_store import FolderStore
+from jlt_nb.scores import Score
 
 pytestmark = pytest.mark.filterwarnings("ignore:Left out")
 
@@ -54,7 +54,7 @@ def test_any_history_of_a_results_folder(small, tmp_path, monkeypatch, seed):
         Path("size.txt").write_text(str(size))
         Path("historic.py").write_text(MINE.format(sign=sign))
         sys.modules.pop("historic", None)
-        for holder in list(ledger._holders.values()):
+        for holder in list(FolderStore._open_stores.values()):
             holder.close()
 
     @cache
@@ -109,7 +109,7 @@ def test_any_history_of_a_results_folder(small, tmp_path, monkeypatch, seed):
             content = {"settings": usual | extra, "grid": {"seed": list(SEEDS)}}
             Path("s.yaml").write_text(yaml.safe_dump(content))
             study = load_study("s.yaml")
-            assert {run.record.status for run in study.survey().left_out} <= {"stale", "twin"}
+            assert {run.status for run in study.survey().left_out} <= {"stale", "twin"}
             statuses, drawn = study.status()["status"], read_results("s.yaml").scores
             to_do = {job.settings.seed for job in plan(study)[0]}
             for seed, settings in zip(SEEDS, study.runs, strict=True):

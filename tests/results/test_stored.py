@@ -19,18 +19,17 @@ from jlt_nb.cli import main
 from jlt_nb.config import hashing
 from jlt_nb.report import is_fair, read_results
 from jlt_nb.results import revisions
-from jlt_nb.results.scores import Score
 from jlt_nb.run.experiment import Experiment
+from jlt_nb.scores import Score
 
 pytestmark = pytest.mark.filterwarnings("ignore:Left out")
 
 FORMAT_1 = TESTS / "format_1"
 MINE = """
 from jlt_nb import Method
-SHARE, LOG = 1.0, []
+SHARE = 1.0
 class Mine(Method):
     def begin_task(self, task, rows):
-        LOG.append(task.index)
         return rows[: int(SHARE * len(rows))]
 """
 
@@ -49,7 +48,7 @@ def here(small, tmp_path, monkeypatch):
         for task in made.tasks[:tasks]:
             made.learn(task)
             made.measure(task)
-        made._ledger.close()  # as when its process ends
+        made._execution.store.close()  # as when its process ends
         return made
 
     def study(**changes):
@@ -82,7 +81,7 @@ def forbid_training(monkeypatch):
 def test_a_study_means_one_version_of_a_method(here, capsys):
     mine = {"method": "mine:Mine"}
     old = [here.run(seed=seed, **mine) for seed in (0, 1)]
-    assert here.statuses(seed=[0, 1], **mine) == ["finished"] * 2  # its own log is no edit
+    assert here.statuses(seed=[0, 1], **mine) == ["finished"] * 2
     here.mine.SHARE = 0.5  # in memory, which no reader can see until it has run
     new = here.run(seed=0, **mine)
     assert here.statuses(seed=[0, 1], **mine) == ["finished", "stale"]
@@ -95,7 +94,7 @@ def test_a_study_means_one_version_of_a_method(here, capsys):
     printed = capsys.readouterr().out
     assert all(f"stale    {run.folder}:" in printed for run in old)
     here.mine.SHARE = 1.0
-    assert here.run(seed=0, **mine)._experiment is None
+    assert here.run(seed=0, **mine)._execution.experiment is None
     assert here.statuses(seed=[0, 1], **mine) == ["finished"] * 2
     assert set(load_results("results/s")["run"]) == {run.folder.name for run in old}
 
@@ -130,6 +129,50 @@ def test_changed_data_makes_the_other_seeds_stale(here):
     assert here.statuses(seed=[0, 1], **own) == ["finished", "stale"]
     assert set(load_results("results/s")["seed"]) == {0}
     assert load_results("results/s")["run"].nunique() == 1
+
+
+def test_every_reader_sees_an_edit_to_the_data_whichever_arm_was_trained_again(here):
+    def write(*texts):
+        Path("a.csv").write_text(
+            "text,label,split\n" + "".join(f"{text},x,train\n" for text in texts) + "t,x,test\n"
+        )
+
+    def finished_arms():
+        study = here.study(train_per_class=[2, 3], **data)
+        statuses = study.status()["status"] == "finished"
+        said = [arm for arm, is_finished in zip((2, 3), statuses, strict=True) if is_finished]
+        assert said == sorted(set(load_results("results/s")["train_per_class"]))
+        assert said == sorted({2, 3} - {job.settings.train_per_class for job in plan(study)[0]})
+        return said
+
+    data = {"dataset": "a.csv", "tasks": 1, "classes_per_task": 1}
+    write("one", "two", "three")
+    for arm in (2, 3):
+        finished(**here.usual | data | {"train_per_class": arm}, results="results/s")
+    write("one", "two", "three")
+    assert finished_arms() == [2, 3]
+    write("four", "five", "six")
+    assert finished_arms() == []
+    finished(**here.usual | data | {"train_per_class": 2}, results="results/s")
+    assert finished_arms() == [2]
+    write("one", "two", "three")
+    assert finished_arms() == [2, 3]
+
+
+@pytest.mark.parametrize("writer", ["Run", "jlt-nb run"])
+def test_the_next_writer_completes_a_change_that_a_kill_left_half_done(here, writer):
+    run = here.run()
+    whole = {name: (run.folder / name).read_bytes() for name in ("run.json", "scores.csv")}
+    (run.folder / "incoming").mkdir()
+    (run.folder / "run.json").rename(run.folder / "incoming/run.json")
+    (run.folder / "run.json").write_text("{}")
+    assert stored().equals(run.scores)
+    if writer == "Run":
+        here.run()
+    else:
+        assert plan(here.study()) == ([], [])
+    assert not (run.folder / "incoming").exists()
+    assert whole == {name: (run.folder / name).read_bytes() for name in whole}
 
 
 def test_correcting_a_built_in_method_makes_its_runs_and_its_subclasses_stale(here, monkeypatch):
@@ -180,6 +223,11 @@ def retyped(text, **settings):
     return json.dumps(record | {"settings": record["settings"] | settings})
 
 
+def in_model(text, **values):
+    record = json.loads(text)
+    return json.dumps(record | {"model": record["model"] | values})
+
+
 DAMAGE = {
     "deleted": ("scores.csv", None),
     "header only": ("scores.csv", lines(lambda own: own[:1])),
@@ -193,6 +241,8 @@ DAMAGE = {
     "null": ("run.json", lambda text: json.dumps(json.loads(text) | {"updated": None})),
     "no data": ("run.json", lambda text: json.dumps(json.loads(text) | {"data": {}})),
     "null measures": ("run.json", lambda text: retyped(text, measures=None)),
+    "a number for a commit": ("run.json", lambda text: in_model(text, revision=5)),
+    "a list for a model's id": ("run.json", lambda text: in_model(text, id=[])),
     "another lr": ("run.json", lambda text: retyped(text, lr=0.5)),
     "cut record": ("run.json", lambda text: text[:200]),
     "a list": ("run.json", lambda text: "[]"),
@@ -226,7 +276,7 @@ def test_damage_is_named_and_local_and_running_repairs_it(here, capsys):
         assert [job.folder.path for job in plan(study)[0]] == [bad.folder]
         again = here.run(seed=1)
         assert again.scores.equals(bad.scores) and stored(seed=1).equals(bad.scores), kind
-        assert (again._experiment is None) == (
+        assert (again._execution.experiment is None) == (
             kind in ("row missing", "doubled", "reordered", "conflicted")
         ), kind
     assert len(list(bad.folder.glob("earlier/*/*"))) > len(DAMAGE)
@@ -246,7 +296,9 @@ def test_format_1_opens_whole_and_resumes(released, capsys):
     assert load_study("study.yaml").status()["status"].tolist() == ["finished", "partial"]
     assert stored("results").equals(written)
     added = finished(**settings | {"clustering": ["gmm"]}, results="results")
-    assert added._experiment is None and len(stored("results").merge(written)) == len(written)
+    assert added._execution.experiment is None and len(stored("results").merge(written)) == len(
+        written
+    )
     assert added.predictor().predict("wake me") == Predictor.load("predictor").predict("wake me")
     for _ in range(2):  # the second time as if it had been killed in task 2
         resumed = Run(**settings, seed=1, results="results")
@@ -254,6 +306,22 @@ def test_format_1_opens_whole_and_resumes(released, capsys):
         assert "Resuming after task 1" in capsys.readouterr().out
     resumed.finish()
     assert load_study("study.yaml").status()["status"].tolist() == ["finished"] * 2
+
+
+def test_format_1s_runs_of_a_users_method_open_whole_and_resume(released, monkeypatch, capsys):
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setitem(sys.modules, "mine", None)
+    del sys.modules["mine"]
+    study = load_study("own_method.yaml")
+    assert study.status()["status"].tolist() == ["finished", "partial"]
+    (file,) = study.results.glob("*/scores.csv")
+    with pytest.warns(UserWarning, match="An earlier release"):
+        assert stored(study.results).equals(pd.read_csv(file, keep_default_na=False))
+    runs = [finished(**settings.stored(), results=study.results) for settings in study.runs]
+    assert runs[0].folder == file.parent and runs[0]._execution.experiment is None
+    assert "Resuming after task 1" in capsys.readouterr().out
+    assert runs[1].scores.equals(finished(**study.runs[1].stored()).scores)
+    assert study.status()["status"].tolist() == ["finished"] * 2 and not study.survey().left_out
 
 
 def test_damage_shows_in_format_1_too_which_has_no_checksums(released):
@@ -281,7 +349,7 @@ def test_a_harmless_change_reads_like_the_clean_file(here, released):
 
 def test_a_later_format_is_left_alone(here):
     folder = here.run().folder
-    edit(folder / "run.json", lambda text: text.replace('"format": 3', '"format": 9'))
+    edit(folder / "run.json", lambda text: text.replace('"format": 4', '"format": 9'))
     before = (folder / "run.json").read_bytes()
     with pytest.raises(UserError, match="Upgrade"):
         here.run()
@@ -332,7 +400,9 @@ def test_reading_changes_nothing_and_needs_no_write_access(here, monkeypatch):
     (first.folder / ".lock").unlink(missing_ok=True)
     study, before = here.study(), contents("results")
     # Permissions do not bind root, as which the tests may run.
-    monkeypatch.setattr("jlt_nb.results.ledger.locked", lambda _: pytest.fail("a lock was taken"))
+    monkeypatch.setattr(
+        "jlt_nb.results.locks.FileLock", lambda *_, **__: pytest.fail("a lock was taken")
+    )
     again = finished(results="results/s", **here.usual, keep_snapshots=False)
     assert again.scores.equals(first.scores) and len(again.features(1).labels) == 16
     assert plan(study) == ([], []) and main(["status", "s.yaml"]) == main(["run", "s.yaml"]) == 0
@@ -376,7 +446,9 @@ def test_merging_keeps_the_more_complete_twin_and_overwrites_nothing(here, monke
 
 
 def as_format(number, folder):
-    old = {"format": number} | ({"identity": "", "revisions": {}} if number == 1 else {})
+    old = {"format": number, "trained_in": number} | (
+        {"identity": "", "revisions": {}} if number == 1 else {}
+    )
     edit(folder / "run.json", lambda text: json.dumps(json.loads(text) | old))
 
 
@@ -404,6 +476,33 @@ def test_a_run_that_met_an_earlier_releases_fault_is_stale(
     own = {"backbone": tiny(architecture), "dtype": dtype, "method": "base"}
     as_format(number, here.run(**own).folder)
     assert here.statuses(**own) == [status]
+
+
+@pytest.mark.parametrize(
+    ("changes", "status"),
+    [
+        ({"method": "ranpac", "method_options": {"features": 8}}, "stale"),
+        ({"method": "ranpac", "method_options": {"features": 8, "ridge": 1}}, "finished"),
+        ({"method": "routed_lora", "backbone": "mpnet"}, "stale"),
+        ({"method": "routed_lora", "backbone": "llama"}, "finished"),
+        ({"backbone": "mamba", "layers": [1]}, "stale"),
+        ({"backbone": "mamba"}, "finished"),
+        ({"class_order": 1}, "stale"),
+    ],
+    ids=str,
+)
+def test_a_run_that_met_a_fault_of_format_3_is_stale(here, tiny, changes, status):
+    changes = changes | {"backbone": tiny(changes.get("backbone", "bert"))}
+    as_format(3, here.run(**changes).folder)
+    assert here.statuses(**changes) == [status]
+
+
+@pytest.mark.parametrize("method", ["lwf", "ewc", "olora"])
+def test_the_runs_of_a_baseline_from_before_its_published_loss_are_stale(here, monkeypatch, method):
+    with monkeypatch.context() as patch:
+        patch.setattr(revisions, "REVISIONS", {})
+        here.run(method=method)
+    assert here.statuses(method=method) == ["stale"]
 
 
 def test_a_subclass_with_no_head_finishes_a_study_that_asks_for_jlt(here):
@@ -444,7 +543,7 @@ def test_a_checkpoint_that_cannot_be_read_stops_the_run_and_stays(here, monkeypa
         raise OSError(5, "Input/output error")
 
     with monkeypatch.context() as patch, pytest.raises(UserError, match="Input/output error"):
-        patch.setattr("jlt_nb.run.checkpoint.tensor_file.safe_open", failing)
+        patch.setattr("jlt_nb.state.tensor_file.safe_open", failing)
         here.run()
     assert file.read_bytes() == before
     here.run()
@@ -494,13 +593,13 @@ def test_merging_never_changes_which_version_is_in_force(here):
     assert main(["merge", "newer", "results/s"]) == 0
     assert len(list(Path("results/s").iterdir())) == 2
     assert set(load_results("results/s")["run"]) == {ours.folder.name}
-    assert here.run(method="mine:Mine")._experiment is None
+    assert here.run(method="mine:Mine")._execution.experiment is None
 
 
 def test_a_model_folder_is_hashed_once_for_a_study(here, monkeypatch):
-    monkeypatch.setattr(hashing, "LARGE", 0)
-    hashing._of_large.cache_clear()
+    monkeypatch.setattr(hashing, "LARGE_FILE", 0)
+    hashing._large_file_hash.cache_clear()
     assert len(plan(here.study(seed=list(range(9))))[0]) == 9
-    assert hashing._of_large.cache_info().misses == len(
+    assert hashing._large_file_hash.cache_info().misses == len(
         list(Path(here.usual["backbone"]).iterdir())
     )

@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from tiny_models import finished, small_options
+from tiny_models import TRAINING_METHODS, finished, small_options
 
 from jlt_nb import Predictor, Run, UserError, load_stream
 from jlt_nb.config.catalogue import JLT_PROTOCOLS, METHODS
 from jlt_nb.measures.clustering import cluster_scores, clustering
 from jlt_nb.measures.jlt.statistics import statistics_of
 from jlt_nb.methods.kernel_discriminant import KernelDiscriminant
-from jlt_nb.results.folder import Features
+from jlt_nb.scores import Features
 
 LABELS = {"north": ["good", "bad"], "south": ["bad", "good", "odd"], "east": ["odd", "good"]}
 
@@ -31,9 +31,11 @@ def shops(small):
     return lambda *architecture, **changes: small(*architecture, **stream | changes)
 
 
-@pytest.mark.parametrize("method", [m for m, own in METHODS.items() if own.shares_labels])
+@pytest.mark.parametrize(
+    "method", [name for name in TRAINING_METHODS if METHODS[name].traits.shares_labels]
+)
 def test_every_method_learns_is_measured_and_resumes(shops, tmp_path, method):
-    generative = METHODS[method].generative
+    generative = METHODS[method].traits.generative
     settings = shops(
         "gpt_neox" if generative or method in ("base", "derpp") else "bert",
         method=method,
@@ -50,7 +52,7 @@ def test_every_method_learns_is_measured_and_resumes(shops, tmp_path, method):
     assert set(final.groupby(["level", "variant"])["tested"].agg(tuple)) == {(1, 2, 3)}
     assert {"classifier", "probe", "backbone"} <= set(final["level"])
     if method == "lamol_t":
-        form = whole._experiment.method.model.form
+        form = whole._execution.experiment.method.model.form
         assert form.opening(2)[-1] == len(form.tokenizer) + form.added_tokens - 1
 
 
@@ -58,7 +60,11 @@ def test_every_method_learns_is_measured_and_resumes(shops, tmp_path, method):
 def test_a_predictor_that_is_told_no_task_gives_the_stored_scores(shops, tmp_path, architecture):
     run = finished(**shops(architecture, method="er", epochs=6, jlt=["anchored", "seen"]))
     assert run.stream.classes == ("bad", "good", "odd")
-    assert len(run._experiment.method.buffer) == len(run._experiment.jlt.anchors) == 7
+    assert (
+        len(run._execution.experiment.method.buffer)
+        == len(run._execution.experiment.jlt.state.anchors)
+        == 7
+    )
     for head in (None, "anchored", "seen"):
         run.predictor(head).save(tmp_path / str(head))
         predictor = Predictor.load(tmp_path / str(head))

@@ -10,20 +10,30 @@ import pandas as pd
 import pytest
 import torch
 from places import ROOT
-from tiny_models import DECODERS, ENCODERS, STEPLESS, finished, identical, small_options, weights
+from tiny_models import (
+    DECODERS,
+    ENCODERS,
+    STEPLESS,
+    TRAINING_METHODS,
+    finished,
+    identical,
+    small_options,
+    weights,
+)
 
 from jlt_nb import Method, Run, UserError, load_results
-from jlt_nb.config.catalogue import CLUSTERINGS, JLT_PROTOCOLS, METHODS
+from jlt_nb.config.catalogue import JLT_PROTOCOLS, METHODS
 from jlt_nb.report import read_results
-from jlt_nb.results.scores import damage, encoded
+from jlt_nb.results.scores_file import damage, encoded
 from jlt_nb.run.experiment import Experiment
+from jlt_nb.scores import CLUSTERINGS
 
 MEASURED = {"probe": True, "clustering": ["kmeans"], "jlt": list(JLT_PROTOCOLS)}
-CASES = [("gpt_neox", "cil", name) for name in METHODS] + [
+CASES = [("gpt_neox", "cil", name) for name in TRAINING_METHODS] + [
     (architecture, "til", name)
-    for name, entry in METHODS.items()
+    for name in TRAINING_METHODS
     for architecture in ("bert", "llama")
-    if not entry.generative
+    if not METHODS[name].traits.generative
 ]
 
 
@@ -53,11 +63,13 @@ def test_every_method_takes_every_measure_and_resumes_bit_identically(
     resumed = finished(**settings, results=tmp_path)
     assert "Resuming after task 2" in capsys.readouterr().out
     assert resumed.scores.equals(whole.scores) and resumed.record.method == whole.record.method
-    assert identical(*(weights(run._experiment.method.evaluated) for run in (whole, resumed)))
+    assert identical(
+        *(weights(run._execution.experiment.method.evaluated) for run in (whole, resumed))
+    )
     assert resumed.losses().equals(whole.losses()) and whole.losses().empty == (method in STEPLESS)
     stored = {f"{level}/{variant}" for level, variant in whole.scores[["level", "variant"]].values}
     assert stored - {"jlt/frozen"} == whole.settings.asked()
-    assert not resumed._ledger.folder.checkpoint.exists()
+    assert not resumed._execution.store.folder.checkpoint.exists()
 
 
 @pytest.mark.parametrize(
@@ -75,11 +87,11 @@ def test_a_resumed_run_names_all_the_hardware_that_trained_it(
 ):
     for device, threads, done in sittings:
         machine = {"device": device, "threads": threads}
-        monkeypatch.setattr(Experiment, "about_machine", lambda _, own=machine: own)
+        monkeypatch.setattr(Experiment, "machine", lambda _, machine=machine: machine)
         for checkpoint in tmp_path.glob("*/checkpoint.*") if device == "lost" else ():
             checkpoint.unlink()
         run = stopped_after(done, **small(), results=tmp_path)
-    stored = run._ledger.folder.record()
+    stored = run._execution.store.folder.record()
     found = stored.hardware.get("earlier", [])
     assert [(own["device"], own["threads"], own["last_task"]) for own in found] == earlier
     assert stored.hardware.items() >= machine.items()
@@ -101,14 +113,14 @@ def test_every_architecture_learns(small, architecture):
     method = "derpp" if architecture in ENCODERS else "lamol_kd"
     run = Run(**small(architecture, method=method, epochs=8, tasks=2, jlt=["per_task"]))
     run.finish()
-    model, rows = run._experiment.method.model, run._experiment.rows["train"][1]
-    untrained = Experiment(run.settings, run.stream, run._method).method.model
+    model, rows = run._execution.experiment.method.model, run._execution.experiment.rows["train"][1]
+    untrained = Experiment(run._execution.components, run.stream, {}).method.model
     untrained.seen.fill_(2)
     assert model(rows).cross_entropy() < 0.75 * untrained(rows).cross_entropy()
     assert run.record.status == "finished"
 
 
-def test_learning_twice_or_out_of_order_is_refused_and_harms_nothing(small):
+def test_learning_twice_or_out_of_order_harms_nothing(small, capsys):
     run = Run(**small())
     with pytest.raises(UserError, match="task 1 is next"):
         run.learn(run.tasks[1])
@@ -117,8 +129,8 @@ def test_learning_twice_or_out_of_order_is_refused_and_harms_nothing(small):
     with pytest.raises(UserError, match="own tasks"):
         run.learn(0)
     run.learn(run.tasks[0])
-    with pytest.raises(UserError, match="already learnt"):
-        run.learn(run.tasks[0])
+    run.learn(run.tasks[0])
+    assert "already learnt" in capsys.readouterr().out
     run.learn(run.tasks[1])  # measures task 1 on the way
     assert run.measure(run.tasks[0]).table.equals(run.measure(run.tasks[0]).table)
     run.finish()
@@ -144,11 +156,11 @@ def test_the_smallest_streams_work(small, architecture, shape):
     later = ("per_task_label", "per_task_untrained")  # than format 1
     measures = [name for name in run.record.measures if not name.endswith(later)]
     as_format_1 = replace(run.record, checksums={}, measures=measures)
-    scores = [score for score in run._ledger.scores if score.variant not in later]
+    scores = [score for score in run._execution.progress.scores if score.variant not in later]
     assert damage(encoded(scores), as_format_1) is None
     assert run.transfer()["BWT"].isna().all() == (shape == {"tasks": 1})
     assert "nan" not in run._repr_html_().lower()
-    assert run.heat_maps().png(30).startswith(b"\x89PNG")
+    assert run.heat_maps()._repr_mimebundle_()["image/png"]
 
 
 def test_the_stored_format(small, tmp_path):
@@ -157,7 +169,7 @@ def test_the_stored_format(small, tmp_path):
     record = json.loads(text)
     assert re.fullmatch(r"gpt_neox_base_demo_cil_seed0_[0-9a-f]{12}", run.folder.name)
     assert (record["format"], record["status"], record["settings"]["max_length"]) == (
-        3,
+        4,
         "finished",
         64,
     )
@@ -188,7 +200,7 @@ def test_losses_are_stored_by_task_and_step(small, tmp_path, monkeypatch, most, 
             self.calls += 1
             return 0 * super().loss(batch) + self.calls
 
-    monkeypatch.setattr("jlt_nb.run.experiment.LOSS_ROWS", most)
+    monkeypatch.setattr("jlt_nb.results.losses_file.ROWS_PER_TASK", most)
     settings = small(method=Counting, tasks=2, results=tmp_path)
     expected = [[t + 1, s, m + 3 * t] for t in (0, 1) for s, m in zip(steps, means, strict=True)]
     assert finished(**settings).losses().values.tolist() == expected
@@ -246,7 +258,7 @@ def test_the_folder_follows_contents_and_not_paths(small, tiny, tmp_path):
 
 
 def test_a_truncated_checkpoint_is_reported_and_the_run_starts_again(small, tmp_path, capsys):
-    file = stopped_after(2, **small(), results=tmp_path)._ledger.folder.checkpoint
+    file = stopped_after(2, **small(), results=tmp_path)._execution.store.folder.checkpoint
     file.write_bytes(file.read_bytes()[:-100])
     assert finished(**small(), results=tmp_path).scores.equals(finished(**small()).scores)
     assert "is damaged" in capsys.readouterr().out
@@ -259,14 +271,16 @@ def test_a_full_disk_is_reported_and_harms_nothing(small, tmp_path, monkeypatch)
 
     run = stopped_after(1, **small(), results=tmp_path)
     with monkeypatch.context() as patch, pytest.raises(UserError, match="No space left"):
-        patch.setattr("jlt_nb.run.checkpoint.tensor_file.save_file", full)
+        patch.setattr("jlt_nb.state.tensor_file.save_file", full)
         run.finish()
     assert not list(run.folder.rglob("*.tmp"))
     assert finished(**small(), results=tmp_path).scores.equals(finished(**small()).scores)
 
 
 def test_a_kept_model_is_always_the_final_one_and_outlives_training_again(small, tmp_path):
-    expected = weights(finished(**small(), results=tmp_path)._experiment.method.model.backbone)
+    expected = weights(
+        finished(**small(), results=tmp_path)._execution.experiment.method.model.backbone
+    )
     stopped_after(1, **small(keep_model=True), results=tmp_path)
     for extra in ({"keep_model": True}, {"jlt": ["replay"]}):
         finished(**small(**extra), results=tmp_path)
@@ -280,12 +294,28 @@ def test_a_newer_run_in_the_same_process_takes_over(small, tmp_path):
         older.learn(older.tasks[1])
 
 
+def manuals_examples():
+    return re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs/own_method.md").read_text("utf-8"), re.S
+    )
+
+
+@pytest.mark.parametrize("architecture", ["bert", "gpt_neox"])
+def test_the_manuals_prompt_is_learnt_on_an_encoder_and_on_a_decoder(small, architecture):
+    namespace = {"__name__": "manual"}
+    exec(manuals_examples()[1], namespace)
+    run = finished(**small(architecture, method=namespace["PromptTuning"], lr=0.05, epochs=3))
+    model = run._execution.experiment.method.model
+    assert not torch.equal(model.prompt, model.embeddings.weight[:8])
+    assert run.kept()["bytes kept"].tolist() == [8 * 32 * 4] * 3
+    assert abs(run.features(0).values - run.features(3).values).max() > 0.01
+
+
 def test_the_manuals_own_method_runs_from_a_module_and_resumes(small, tmp_path, monkeypatch):
-    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/own_method.md").read_text(), re.S)
-    (tmp_path / "my_methods.py").write_text(example)
+    (tmp_path / "my_methods.py").write_text(manuals_examples()[0])
     monkeypatch.chdir(tmp_path)
     settings = small(method="my_methods:Rehearsal", method_options={"per_class": 2})
-    stopped_after(1, **settings, results="out")
+    stopped_after(2, **settings, results="out")
     resumed = finished(**settings, results="out")
     assert resumed.kept()["rows kept"].tolist() == [4, 8, 12]
     assert resumed.scores.equals(finished(**settings).scores)

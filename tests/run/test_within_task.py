@@ -1,39 +1,28 @@
 """A run that is stopped between two steps goes on from there, and ends as an unbroken one."""
 
 import itertools
-import signal
 import sys
 
 import pytest
 import torch
-from tiny_models import STEPLESS, finished, identical, small_options, trained, weights
+from interrupting import unless_interrupted
+from tiny_models import (
+    STEPLESS,
+    TRAINING_METHODS,
+    finished,
+    identical,
+    small_options,
+    trained,
+    weights,
+)
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from jlt_nb import Method
-from jlt_nb.config.catalogue import METHODS
-from jlt_nb.run.checkpoint import within_task
+from jlt_nb.run import within_task
 from jlt_nb.speed.cpu import linear
 
-CASES = [("gpt_neox", name) for name in METHODS if name not in STEPLESS]
+CASES = [("gpt_neox", name) for name in TRAINING_METHODS if name not in STEPLESS]
 CASES += [("bert", name) for name in ("derpp", "seq_star", "anchored_replay")]
-
-
-def unless_interrupted(steps, **settings):
-    """Press Ctrl-C within some optimizer's step. Returns the run if it finished before that."""
-    count = itertools.count(1)
-
-    def press(*_):
-        if next(count) == steps:
-            signal.raise_signal(signal.SIGINT)
-
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with register_optimizer_step_post_hook(press):
-            return finished(**settings)
-    except KeyboardInterrupt:
-        return None
-    finally:
-        signal.signal(signal.SIGINT, previous)
 
 
 def assert_same(resumed, whole):
@@ -85,16 +74,16 @@ def test_a_users_method_resumes_from_a_timed_checkpoint_with_no_code_for_it(
 ):
     monkeypatch.setattr(within_task, "SECONDS", 0)
     monkeypatch.setattr(within_task, "MOST_SHARE", float("inf"))
-    settings, count = small(method=Drawing), itertools.count(1)
+    settings, count = small(method=Drawing, epochs=7), itertools.count(1)
 
     def kill(*_):
-        if next(count) == 6:
+        if next(count) == 21 + 19:
             raise Crash
 
     with register_optimizer_step_post_hook(kill), pytest.raises(Crash):
         finished(**settings, results=tmp_path)
     resumed = finished(**settings, results=tmp_path)
-    assert "Resuming task 2 after step 2 of 3" in capsys.readouterr().out
+    assert "Resuming task 2's training after step 8" in capsys.readouterr().out
     assert_same(resumed, finished(**settings))
 
 
@@ -115,7 +104,7 @@ def test_private_state_that_cannot_be_stored_is_named_and_the_task_starts_again(
         def loss(self, batch):
             return super().loss(batch) * next(self._count)
 
-    with pytest.warns(UserWarning, match="No checkpoint within a task.*self._count"):
+    with pytest.warns(UserWarning, match="No checkpoint.*self._count"):
         assert not unless_interrupted(5, **small(method=Counts), results=tmp_path)
     assert_same(
         finished(**small(method=Counts), results=tmp_path), finished(**small(method=Counts))

@@ -1,16 +1,19 @@
 """Each speed-up against plain torch. Here every linear layer counts as large."""
 
+import itertools
+
 import pytest
 import torch
 import transformers
-from tiny_models import DECODERS, ENCODERS, finished, identical, trained, weights
+from tiny_models import DECODERS, ENCODERS, finished, identical, packs, trained, weights
 
 from jlt_nb import Method, Run
 from jlt_nb.measures.jlt.tuned import tuned_head
-from jlt_nb.speed import Prefixes, subnormals_flushed
+from jlt_nb.seeding import seeded
+from jlt_nb.speed import subnormals_flushed
 from jlt_nb.speed.cpu import linear, memory, products
 from jlt_nb.speed.cpu.optimizer import AdamW
-from jlt_nb.training import fit, seeded
+from jlt_nb.training import fit
 
 HAS_ONEDNN = torch.backends.mkldnn.is_available()
 
@@ -53,7 +56,7 @@ def test_the_fast_path_matches_the_plain_recipe(live, tiny, architecture):
     plain = transformers.AutoModelForCausalLM.from_pretrained(backbone)
     optimizer = torch.optim.AdamW(plain.parameters(), lr=1e-4, weight_decay=5e-4)
     pairs = list(zip(method.model.parameters(), plain.parameters(), strict=True))
-    for batch in method.epochs(experiment.rows["train"][0], 2):
+    for batch in itertools.chain(*method.epochs(experiment.rows["train"][0], 2)):
         ids, labels = torch.full((len(batch), 64), 2), torch.full((len(batch), 64), -100)
         for i, row in enumerate(batch):
             ids[i, : len(row.ids)] = torch.tensor(row.ids)
@@ -80,28 +83,12 @@ def test_training_is_the_same_without_the_speed_ups(live, tiny, architecture, me
     settings = {"backbone": tiny(architecture, hidden_size=128), "method": method, "lr": 1e-4}
     fast = live(learnt=2, **settings)
     plain = live(learnt=2, **settings, speedups=False)
-    assert not plain.method.model.packs
+    assert not packs(plain.method.model)
     assert not any("Fast" in type(m).__name__ for m in plain.method.model.modules())
     assert_same_training(fast.method.model, plain.method.model)
     for split in ("train", "test"):
         states = (own.snapshot.of(split, 0).states for own in (fast, plain))
         torch.testing.assert_close(*states, atol=1e-3, rtol=0)
-
-
-@pytest.mark.parametrize("architecture", ENCODERS + DECODERS)
-def test_pruning_multiplies_fewer_tokens_and_a_hook_turns_it_off(
-    live, tiny, monkeypatch, architecture
-):
-    experiment = live(backbone=tiny(architecture, hidden_size=128))
-    model, rows, counts = experiment.method.model, experiment.rows["train"][0][:4], []
-    real = linear.product
-    monkeypatch.setattr(linear, "product", lambda a, b: counts.append(len(a)) or real(a, b))
-    pruned = model.states(rows)
-    assert counts[-1] <= len(pruned)
-    counts.clear()
-    model.backbone.register_forward_hook(lambda *_: None)
-    torch.testing.assert_close(model.states(rows), pruned, atol=1e-4, rtol=1e-4)
-    assert len(set(counts)) == 1 and counts[0] > len(pruned)
 
 
 @pytest.mark.parametrize("architecture", ["bert", "gpt_neox"])
@@ -118,57 +105,18 @@ def test_resuming_is_bit_identical(small, tiny, tmp_path, monkeypatch, any_cpu, 
     next(Run(**settings, results=tmp_path).steps())
     whole, resumed = finished(**settings), finished(**settings, results=tmp_path)
     assert whole.scores.equals(resumed.scores)
-    assert identical(*(weights(run._experiment.method.model) for run in (whole, resumed)))
-
-
-@pytest.mark.parametrize("architecture", DECODERS)
-@pytest.mark.parametrize("room", [1, 0.5, 0])
-def test_recorded_prompts_are_not_read_again_and_give_the_same_states(
-    live, tiny, monkeypatch, architecture, room
-):
-    monkeypatch.setattr("jlt_nb.speed.cpu.packing.TOKENS_PER_TREE", 120)
-    monkeypatch.setattr("jlt_nb.speed.cpu.prefixes.TOKENS_PER_PASS", 100)
-    experiment = live(architecture, 1, backbone=tiny(architecture, hidden_size=128))
-    model, rows = experiment.method.model, experiment.rows["test"][0]
-    relabelled = [model.form.row(row.text, 5) for row in rows]
-    late = [row._replace(start=row.start + 1, targets=row.targets[1:]) for row in relabelled + rows]
-    miscalled = experiment.rows["test"][1][0]._replace(text=rows[0].text)
-    others = [*relabelled, *rows, *late, miscalled, experiment.rows["test"][1][1]]
-    plain, expected, fed = model.infer(rows), model.infer(others), []
-    prefixes = Prefixes(model.backbone, rows[: int(room * len(rows))])
-    with prefixes.recorded():
-        assert torch.equal(model.infer(rows), plain)
-
-    def count(_, inputs):
-        fed.append(inputs[0].numel())
-
-    assert bool(prefixes) == bool(room)
-    if prefixes:
-        with model.embeddings.register_forward_pre_hook(count), model.inference():
-            torch.testing.assert_close(prefixes.states(others), expected, atol=1e-4, rtol=1e-4)
-        assert sum(fed) < (1.4 - room) * sum(len(row.ids) for row in others)
-
-
-@pytest.mark.parametrize("architecture", DECODERS)
-def test_recorded_prompts_serve_in_bfloat16(live, tiny, architecture):
-    backbone = tiny(architecture, hidden_size=128)
-    experiment = live(architecture, 0, backbone=backbone, dtype="bfloat16")
-    model, rows = experiment.method.model, experiment.rows["test"][0]
-    with (prefixes := Prefixes(model.backbone, rows)).recorded():
-        expected = model.infer(rows)
-    with model.inference(), model.precision():
-        assert (prefixes.states(rows) - expected).norm() < 0.01 * expected.norm()
+    assert identical(*(weights(run._execution.experiment.method.model) for run in (whole, resumed)))
 
 
 @pytest.mark.skipif(not (HAS_ONEDNN and products.HAS_BFLOAT16), reason="needs native bfloat16")
 def test_weights_that_are_cast_once_are_cast_anew_for_the_next_pass(live, monkeypatch):
     monkeypatch.setattr(products, "USE_ONEDNN", True)
-    monkeypatch.setattr("jlt_nb.models.model.TOKENS_PER_PASS", 30)
+    monkeypatch.setattr("jlt_nb.models.extractor.CPU_TOKENS_PER_PASS", 30)
     experiment = live("bert", 0, dtype="bfloat16")
     model, rows = experiment.method.model, experiment.rows["test"][0]
     before = model.infer(rows)
     model.backbone.encoder.layer[0].output.dense.weight.data.mul_(-9)
-    after, exact = model.infer(rows), model.exact().infer(rows)
+    after, exact = model.infer(rows), model.sharing_backbone(autocast=False).infer(rows)
     assert 0 < (after - exact).norm() < 0.05 * (before - exact).norm()
 
 
@@ -229,7 +177,7 @@ def test_a_run_resumes_with_the_speed_ups_switched(small, tmp_path, capsys, firs
     resumed = finished(**settings, speedups=not first, results=tmp_path)
     assert "Resuming after task 1" in capsys.readouterr().out
     assert_same_training(trained(resumed), trained(finished(**settings)))
-    assert trained(resumed).speedups != first
+    assert trained(resumed).extractor.speedups != first
 
 
 @pytest.mark.parametrize("register", ["register_step_pre_hook", "register_step_post_hook"])

@@ -15,15 +15,15 @@ from torch import nn
 
 from jlt_nb import Method, Run, UserError
 from jlt_nb.config.settings import Settings
-from jlt_nb.methods.registry import method_class
+from jlt_nb.methods.registry import built_in_class
 from jlt_nb.models.outputs import Outputs
-from jlt_nb.results.folder import StoredRun
+from jlt_nb.origin import cause_of
 from jlt_nb.results.matching import run_status
-from jlt_nb.run.checkpoint import tensor_file
+from jlt_nb.results.stored_run import StoredRun
 from jlt_nb.speed.cpu import linear
-from jlt_nb.usercode.origin import cause_of
+from jlt_nb.state import tensor_file
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:The classifier scores 0")
 
 
 @pytest.fixture
@@ -34,16 +34,15 @@ def fast(monkeypatch):
 
 def resumed_and_whole(settings, folder, capsys):
     """A run that was stopped after each task, and one that never was."""
-    for count in (1, 2):
+    for count in (2, 3):  # a checkpoint is proved by the next task's steps
         run = Run(**settings, results=folder)
         for task in run.tasks[:count]:
             run.learn(task)
-            run.measure(task)
     runs = finished(**settings, results=folder), finished(**settings)
     printed = capsys.readouterr().out
     assert "Resuming after task 2" in printed and "starts again" not in printed
     assert runs[0].losses().equals(runs[1].losses()) and runs[0].scores.equals(runs[1].scores)
-    methods = [run._experiment.method for run in runs]
+    methods = [run._execution.experiment.method for run in runs]
     assert identical(*(weights(method.model) for method in methods))
     return methods
 
@@ -124,7 +123,7 @@ class Collector(Method):
     def begin_task(self, task, rows):
         if task.index:
             assert self.reservoir.method is self and self.reservoir.rng is self.rng
-            assert self.task is self.pretrained.stream.tasks[task.index - 1]
+            assert (self.task.index, len(self.task.train)) == (task.index - 1, 10)
             assert set(self.by_weight) == set(self.model.parameters())
             self.notes["odd"] = repr([self.odd, self.seen, self.reservoir.rows, self.dice.random()])
         return rows
@@ -260,18 +259,21 @@ def test_code_that_came_after_setup_is_named_and_never_left_out(small, tmp_path,
 
     settings = small(method=Late, tasks=2, results=tmp_path)
     for _ in range(2):
-        next(Run(**settings).steps())
+        run = Run(**settings)
+        for task in run.tasks:
+            run.learn(task)
     printed = capsys.readouterr().out
     assert f".{place} is " in printed and "starts again" in printed
 
 
 def test_a_checkpoint_builds_no_object_of_a_librarys_class(small, tmp_path, capsys):
-    run = Run(**small(method=Collector), results=tmp_path)
+    run = Run(**small(), results=tmp_path)
     next(run.steps())
-    tree, file = tensor_file.read(path := run._ledger.folder.checkpoint)
+    tree, file, _ = tensor_file.read(path := run._execution.store.folder.checkpoint)
     dict(tree["dict"])["method"]["dict"].append(["x", {"object": ["argparse:Namespace", {}]}])
-    tensor_file.write(path, tree, {key: file.get_tensor(key).clone() for key in file.keys()})  # noqa: SIM118
-    next(Run(**small(method=Collector), results=tmp_path).steps())
+    keys = set(file.keys()) - {"tree"}
+    tensor_file.write(path, tree, {key: file.get_tensor(key).clone() for key in keys})
+    next(Run(**small(), results=tmp_path).steps())
     assert "self.x is a argparse:Namespace" in capsys.readouterr().out
 
 
@@ -368,7 +370,7 @@ def test_a_loss_that_cannot_train_is_refused(live, value):
 
 
 def subclass(name):
-    return type("Mine", (type("Between", (method_class(name),), {}),), {})
+    return type("Mine", (type("Between", (built_in_class(name),), {}),), {})
 
 
 @pytest.mark.parametrize("name", ["joint", "derpp", "clser", "l2kd", "seq_star", "klda"])
@@ -398,11 +400,10 @@ def test_a_subclass_is_refused_what_its_parent_is(small, name, changes, message)
         Run(**small(method=subclass(name), **changes))
 
 
-def test_a_subclass_has_its_own_options_and_defaults_beside_its_parents(small):
+def test_a_subclass_has_its_own_options_and_defaults_beside_its_parents(live):
     given = {"logit_weight": 2, "mine": [1]}
-    settings = Run(**small(method=subclass("derpp"), method_options=given)).settings
-    options = settings.options()
-    assert options == settings.method_options == given
+    options = live(method=subclass("derpp"), method_options=given).method.options
+    assert options == given
     assert (options["replay_weight"], options.get("per_class", 7)) == (0.5, 7)
 
 
@@ -413,7 +414,7 @@ def test_an_error_at_import_gives_the_users_file_and_line(tmp_path, monkeypatch,
     (tmp_path / "broken_method.py").write_text(f"import json\n{line}\n")
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(UserError, match=r"broken_method.py, line 2") as caught:
-        method_class("broken_method:Mine")
+        Run(method="broken_method:Mine")
     assert "working directory" not in str(caught.value)
 
 

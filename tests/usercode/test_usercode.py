@@ -12,15 +12,20 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from places import ROOT
 from safetensors.numpy import save_file
 from tiny_models import finished
+from tokenizers import Tokenizer
+from tokenizers.models import WordLevel
 
 from jlt_nb import Method, Run, UserError, load_results, load_study
 from jlt_nb.batch.jobs import plan
+from jlt_nb.cli import main
 from jlt_nb.config.settings import Settings
+from jlt_nb.origin import is_users
 from jlt_nb.results import revisions
+from jlt_nb.usercode.fingerprint import CodeFingerprint
 from jlt_nb.usercode.source import source_hash
-from jlt_nb.usercode.values import Reach
 from jlt_nb.usercode.version import UserCode
 
 pytestmark = pytest.mark.filterwarnings("ignore:Left out")
@@ -139,6 +144,7 @@ def forget(folder):
 def project(tmp_path, monkeypatch):
     (tmp_path / "project").mkdir()
     monkeypatch.chdir(tmp_path / "project")
+    monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     yield
@@ -172,9 +178,25 @@ def test_every_edit_shows_in_the_files_alone(written, monkeypatch):
     assert [edit for edit, (_, own) in found.items() if reads.count(own) > 1] == []
     # A notebook has no file, so there the version must show it.
     same = {edit[0] for edit, (version, _) in found.items() if edit and version == found[()][0]}
-    assert same == {"131", "141"}  # which are in modules that it imports as it runs
+    # Two are in modules that it imports as it runs, and one is inside a library's object.
+    assert same == {"131", "141", "smoothing=0.1"}
     monkeypatch.setenv("OWN_RATE", "2")
     assert written()[0] != found[()][0]
+
+
+def test_an_environment_variable_that_a_constant_names_is_in_the_version(monkeypatch):
+    def version(value):
+        monkeypatch.setenv("OWN_WEIGHT", value)
+        return UserCode("a:weight", weight_from_environment).version
+
+    assert version("1") == version("1") != version("2")
+
+
+WEIGHT_VARIABLE = "OWN_WEIGHT"
+
+
+def weight_from_environment():
+    return os.environ[WEIGHT_VARIABLE]
 
 
 def test_a_harmless_edit_a_move_or_a_restart_changes_nothing(written):
@@ -182,7 +204,8 @@ def test_a_harmless_edit_a_move_or_a_restart_changes_nothing(written):
     assert [edit for edit in HARMLESS if written(*edit) != first] == [], first
     assert written('"cpu"', '"cuda:0"')[0] == first[0]
     script = (
-        "import own_method, jlt_nb.usercode.values as v; print(v.Reach(own_method.Mine).version)"
+        "import own_method, jlt_nb.usercode.version as v;"
+        "print(v.UserCode('own_method:Mine', own_method.Mine).version)"
     )
     again = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert again.stdout.strip() == first[0], again.stderr
@@ -199,7 +222,7 @@ def test_a_notebooks_class_follows_its_cell_and_the_globals_that_it_reads():
         linecache.cache[name] = 0, None, cell.splitlines(True), name
         namespace = {"__name__": "__main__", "Method": Method} | values
         exec(compile(cell, name, "exec"), namespace)
-        return Reach(namespace["Mine"]).version
+        return CodeFingerprint(namespace["Mine"]).version
 
     cell = "class Mine(Method):\n  def loss(self, batch):\n    model = self.model\n    return W\n"
     first = version(cell, W=1)
@@ -217,7 +240,10 @@ METHOD = """
 import configparser, functools, glob, importlib, json, logging, os, runpy, sqlite3, sys
 from pathlib import Path
 import numpy as np, pandas as pd, pyarrow.parquet, safetensors.numpy, yaml
-from jlt_nb import Method
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from tokenizers import Tokenizer
+from jlt_nb import Method, load_stream
 HERE = Path(__file__).parent
 {top}
 class Mine(Method):
@@ -238,7 +264,6 @@ WAYS = {  # its value; a line at the top of the module; a line before the value
     "sqlite": ('sqlite3.connect("w.db").execute("select w from t").fetchone()[0]', "", ""),
     "configparser": ('c["a"]["w"]', "", '(c := configparser.ConfigParser()).read("c.ini")'),
     "a cache": ("w()", '@functools.cache\ndef w(): return open("w.txt").read()', ""),
-    "a lazy global": ("KEPT[0]", "KEPT = []", 'KEPT or KEPT.append(open("w.txt").read())'),
     "glob": ('len(glob.glob("many/*.txt"))', "", ""),
     "Path.glob": ('len(list(HERE.glob("many/*.txt")))', "", ""),
     "listdir": ('len(os.listdir("many"))', "", ""),
@@ -248,16 +273,25 @@ WAYS = {  # its value; a line at the top of the module; a line before the value
     "a module's module": ("outer.w()", "", "import outer"),
     "after sys.path": ("deep.W", "", 'sys.path.insert(0, "lib"); import deep'),
     "import_module": ('importlib.import_module("".join(["hel", "per"])).W', "", ""),
+    "load_stream": ('len(load_stream("".join(["rows", ".csv"])).classes) - 1', "", ""),
+    "a thread": ('ThreadPoolExecutor().submit(Path("w" + ".txt"[:]).read_text).result()', "", ""),
+    "shutil": ('open(shutil.copy("w" + ".txt"[:], f"copy{self.settings.seed}")).read()', "", ""),
+    "the home's cache": ('(Path.home() / ".cache" / "w").read_text()', "", ""),
+    "a compiled reader": ('Tokenizer.from_file("t.json").get_vocab_size()', "", ""),
     "run_path": ('runpy.run_path("helper.py")["W"]', "", ""),
 }
 
 
 def write_inputs(w):
-    for folder in ("lib", "many"):
+    for folder in ("lib", "many", "../.cache"):
         shutil.rmtree(folder, ignore_errors=True)
         Path(folder).mkdir()
     texts = {"c.yaml": f"w: {w}", "c.json": f'{{"w": {w}}}', "w.txt": f"{w}", "w.csv": f"w\n{w}"}
     texts |= {"c.ini": f"[a]\nw={w}", "helper.py": f"W = {w}", "lib/deep.py": f"W = {w}"}
+    texts |= {"../.cache/w": f"{w}"}
+    rows = [f"text {row} of {label},{label}" for label in "abc"[: w + 1] for row in range(5)]
+    texts |= {"rows.csv": "\n".join(["text,label", *rows])}
+    Tokenizer(WordLevel({str(token): token for token in range(w)})).save("t.json")
     texts |= {"outer.py": "import helper\ndef w(): return helper.W"}
     for name, text in (texts | {f"many/{i}.txt": "" for i in range(w)}).items():
         Path(name).write_text(text)
@@ -312,7 +346,8 @@ LOGS = {
     "logging": ('LOG = logging.FileHandler("log.txt")', "LOG.emit(logging.makeLogRecord({}))"),
     "rewrite": ("", 'Path("log.txt").write_text(Path("log.txt").read_text() + "a")'),
     "tensors": ("", 'safetensors.numpy.save_file({"a": np.random.rand(1)}, "log.safetensors")'),
-    "a list": ("LOG = []", "LOG.append(task.index)"),
+    "sqlite": ("", 'sqlite3.connect("log.db").execute("create table if not exists t (a)")'),
+    "save_pretrained": ("", 'self.model.backbone.save_pretrained(f"saved/{task.index}")'),
     "a warning": ("import warnings", 'warnings.warn("a")'),
 }
 
@@ -361,7 +396,7 @@ def test_renaming_a_methods_file_trains_nothing(own):
     settings, _ = own("1")
     finished(**settings)
     Path("mine.py").rename("renamed.py")
-    assert finished(**settings | {"method": "renamed:Mine"})._experiment is None
+    assert finished(**settings | {"method": "renamed:Mine"})._execution.experiment is None
     assert load_study("s.yaml", method="renamed:Mine").status()["status"][0] == "finished"
 
 
@@ -379,9 +414,58 @@ def test_state_in_a_class_is_each_runs_own_and_resumes(small):
     assert resumed.losses().equals(finished(**settings).losses()) and Remembers.memory == []
 
 
-def test_resuming_without_state_that_is_outside_self_is_said(own, tmp_path):
-    settings, _ = own("len(SEEN)", "SEEN = []", "SEEN.append(1)")
-    next(Run(**settings | {"tasks": 2}).steps())
+def test_a_method_that_changes_a_global_has_another_version_for_each_start(own, tmp_path):
+    settings, _ = own("RATE", "RATE = 1.0", "global RATE; RATE /= 2")
+    first, second = (finished(**settings, seed=seed) for seed in (0, 1))
+    assert [run.record.method[0]["w"] for run in (first, second)] == [0.5, 0.25]
+    assert first.record.code["method"].version != second.record.code["method"].version
     forget(tmp_path)
-    with pytest.warns(UserWarning, match="resumed without what its method had put in SEEN"):
-        assert "SEEN" in finished(**settings | {"tasks": 2}).record.warnings[0]
+    assert finished(**settings, seed=1).record.method[0]["w"] == 0.5
+
+
+def test_a_colleagues_results_are_judged_by_their_files_and_not_by_ours(own, tmp_path):
+    settings, _ = own("1")
+    finished(**settings)
+    theirs = Path.cwd()
+    (tmp_path / "ours").mkdir()
+    os.chdir(tmp_path / "ours")
+    own("2")
+    assert main(["merge", str(theirs / "results/s"), "merged"]) == 0
+    assert not load_results(theirs / "results/s").empty and not load_results("merged").empty
+    shutil.copy("mine.py", theirs / "mine.py")
+    assert load_results(theirs / "results/s").empty and load_results("merged").empty
+
+
+def test_a_kept_model_from_another_git_branch_is_refused(own, tmp_path):
+    """Git tracks a run's record and scores, and not its checkpoint."""
+    settings, _ = own('open("w.txt").read()')
+    folders = []
+    for branch in ("1", "2"):
+        Path("w.txt").write_text(branch)
+        forget(tmp_path)
+        folders.append(finished(**settings | {"results": branch}, keep_model=True).folder)
+    shutil.copy(folders[0] / "checkpoint.safetensors", folders[1])
+    with pytest.raises(UserError, match="another version of its method"):
+        Run(**settings | {"results": "2"}, keep_model=True).predictor()
+
+
+def test_an_edited_built_in_method_is_a_users_and_trains_again(small, tmp_path):
+    shutil.copytree(ROOT / "jlt_nb", "jlt_nb")
+    settings = small("bert", tasks=1, method="lwf", results="out")
+    finished(**settings)
+    file = Path("jlt_nb/methods/new_classes.py")  # which LwF extends
+    file.write_text(file.read_text().replace("return outputs.among(classes)", "return outputs"))
+    script = f"import jlt_nb; run = jlt_nb.Run(**{settings}); print(run, run.settings.method)"
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "0 tasks measured jlt_nb.methods.lwf:LwF" in printed.stdout, printed.stderr
+
+
+def test_a_library_that_was_installed_with_target_is_no_users_code(tmp_path, monkeypatch):
+    for name in ("installed_here", "written_here"):
+        Path(f"{name}.py").write_text("")
+    Path("installed_here-1.0.dist-info").mkdir()
+    Path("installed_here-1.0.dist-info/RECORD").write_text("installed_here.py,,\n")
+    monkeypatch.syspath_prepend(Path.cwd())
+    assert [
+        is_users(import_module(name).__name__) for name in ("installed_here", "written_here")
+    ] == [False, True]

@@ -1,7 +1,8 @@
-"""A run's JLT protocols, and which cells each of them scores."""
+"""A run's JLT heads, and the cells of its matrix that each of them scores."""
 
 from collections.abc import Iterator, Sequence
 from importlib import import_module
+from types import SimpleNamespace
 
 from torch import nn
 
@@ -10,31 +11,37 @@ from jlt_nb.config.settings import Settings
 from jlt_nb.errors import UserError
 from jlt_nb.measures.classifier import accuracy
 from jlt_nb.measures.jlt.protocol import Protocol
+from jlt_nb.measures.jlt.users import UsersProtocol
 from jlt_nb.measures.snapshot import Snapshot
-from jlt_nb.models.forms import Row
-from jlt_nb.results.scores import Score
+from jlt_nb.models.rows import Row
+from jlt_nb.scores import Score
 
 
 class JLT:
-    """Its public attributes are the protocols' `state`."""
-
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, users: dict[str, UsersProtocol] | None = None) -> None:
+        """`users` has the user's heads, by their names in the setting `jlt`."""
         self.settings = settings
-        self.absorbed = 0  # tasks
-        self._protocols: dict[str, Protocol] = {}
-        for name in settings.jlt:
-            module, _, kind = JLT_HEADS[name].path.partition(":")
-            protocol = getattr(import_module(f"{__package__}.{module}"), kind)
-            self._protocols[name] = protocol(settings, self)
+        self.users = users or {}
+        # What the built-in heads keep. `absorbed` is the number of tasks that they have been shown.
+        self.state = SimpleNamespace(absorbed=0)
+        self._protocols: dict[str, Protocol] = {
+            name: self.users.get(name) or _built_in(name)(settings, self.state)
+            for name in settings.jlt
+        }
 
     def before_task(self, snapshot: Snapshot) -> None:
         for protocol in self._protocols.values():
             protocol.before_task(snapshot)
+        snapshot.forget_computed()
 
     def after_task(self, snapshot: Snapshot, method_buffer: Sequence[Row]) -> None:
+        new_tasks = range(self.state.absorbed, snapshot.trained)
         for protocol in self._protocols.values():
-            protocol.after_task(snapshot, range(self.absorbed, snapshot.trained), method_buffer)
-        self.absorbed = snapshot.trained
+            protocol.after_task(snapshot, new_tasks, method_buffer)
+        self.state.absorbed = snapshot.trained
+
+    def is_per_task(self, name: str) -> bool:
+        return self._protocols[name].per_task
 
     def head(self, name: str, snapshot: Snapshot, task: int) -> nn.Module:
         if not self._protocols[name].has_head:
@@ -42,21 +49,31 @@ class JLT:
         return self._protocols[name].head(snapshot, task).to(snapshot.model.device)
 
     def scores(self, snapshot: Snapshot) -> Iterator[Score]:
-        """Every protocol on the tasks so far and the next."""
-        trained, last = snapshot.trained, snapshot.trained - 1
-        # A_T, BWT and FWT need the old tasks' heads only after the last task.
-        in_full = {"per_task"} if self.settings.jlt_full_matrix else set()
+        """Every head's scores on the tasks so far and on the next."""
         for name, protocol in self._protocols.items():
-            if not protocol.has_head:
-                continue
-            whole_row = name in in_full or trained == snapshot.tasks
-            latest, variant = self.head(name, snapshot, last), self.settings.jlt_variant(name)
-            for task in range(min(trained + 1, snapshot.tasks)):
-                needs_another = protocol.per_task and task < last
-                if whole_row or not needs_another:
-                    head = self.head(name, snapshot, task) if needs_another else latest
-                    for score, value in accuracy(snapshot, task, head).items():
-                        yield Score("jlt", variant, score, trained, task + 1, value)
+            if protocol.has_head:
+                yield from self._scores_of(name, snapshot)
         for protocol in self._protocols.values():
-            yield from protocol.baseline(trained)
-        snapshot.shared.clear()  # an LM head is large
+            yield from protocol.further_scores(snapshot.trained)
+        snapshot.forget_computed()  # an LM head is large
+
+    def _scores_of(self, name: str, snapshot: Snapshot) -> Iterator[Score]:
+        trained = snapshot.trained
+        variant = self.settings.jlt_variant(name)
+        latest_head = self.head(name, snapshot, trained - 1)
+        # A_T, BWT and FWT need a head for each old task only after the last task.
+        is_full = name == "per_task" and self.settings.jlt_full_matrix
+        scores_old_tasks = is_full or trained == snapshot.tasks
+        for task in range(min(trained + 1, snapshot.tasks)):
+            head = latest_head
+            if self.is_per_task(name) and task < trained - 1:
+                if not scores_old_tasks:
+                    continue
+                head = self.head(name, snapshot, task)
+            for score, value in accuracy(snapshot, task, head).items():
+                yield Score("jlt", variant, score, trained, task + 1, value)
+
+
+def _built_in(name: str) -> type[Protocol]:
+    module, _, class_name = JLT_HEADS[name].path.partition(":")
+    return getattr(import_module(f"{__package__}.{module}"), class_name)

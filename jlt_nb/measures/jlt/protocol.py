@@ -1,5 +1,6 @@
-"""The interface of a JLT protocol."""
+"""The interface of the built-in JLT heads."""
 
+import random
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -7,33 +8,41 @@ from torch import nn
 
 from jlt_nb.config.settings import Settings
 from jlt_nb.measures.snapshot import Snapshot
-from jlt_nb.models.forms import Row
-from jlt_nb.results.scores import Score
+from jlt_nb.models.rows import Row, one_per_class
+from jlt_nb.scores import Score
 
 
 class Protocol:
-    """Which rows a head may see, and how it is fitted.
+    """Which rows a JLT head may see, and how it is fitted.
 
     What it keeps between tasks goes on `self.state`, which is checkpointed. A fair protocol reads a
     task's training rows only just before and just after that task is learnt.
     """
 
     per_task = False  # it fits a head for each task that is scored, and not one for all
-    has_head = True  # for the trained model. A control has only a `baseline`
+    has_head = True  # for the trained model. A control has only `further_scores`
 
     def __init__(self, settings: Settings, state: Any) -> None:
-        self.settings, self.state = settings, state
+        self.settings = settings
+        self.state = state
 
     def before_task(self, snapshot: Snapshot) -> None:
         """Called before the model trains on task `snapshot.trained`, counted from 0."""
 
     def after_task(self, snapshot: Snapshot, tasks: range, method_buffer: Sequence[Row]) -> None:
-        """Take in the `tasks` just learnt: one or, for Joint, all."""
+        """Called with the `tasks` that were just learnt: one or, for Joint, all."""
 
     def head(self, snapshot: Snapshot, task: int) -> nn.Module:
         """A head for the model as it is now, to score `task` with."""
         raise NotImplementedError
 
-    def baseline(self, trained: int) -> Iterable[Score]:
-        """Further scores to store beside the head's."""
+    def further_scores(self, trained: int) -> Iterable[Score]:
+        """The scores of a control or a baseline, to store beside the head's."""
         return ()
+
+    def one_row_per_class(self, snapshot: Snapshot, tasks: range) -> list[Row]:
+        rows = []
+        for task in tasks:
+            rng = random.Random(f"{self.settings.seed} {task}")
+            rows += one_per_class(snapshot.rows["train"][task], rng)
+        return rows

@@ -1,6 +1,5 @@
-"""Heads fitted by logistic regression, on all of a label's tokens."""
+"""Heads that are fitted by logistic regression, on all of a label's tokens."""
 
-import random
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -9,54 +8,56 @@ from torch import nn
 
 from jlt_nb.measures.jlt.protocol import Protocol
 from jlt_nb.measures.linear import fit_linear
-from jlt_nb.measures.snapshot import Snapshot, joined
-from jlt_nb.models.forms import Row, one_per_class
-from jlt_nb.models.model import Encoded, Model
+from jlt_nb.measures.snapshot import Snapshot
+from jlt_nb.models.encoded import Encoded
+from jlt_nb.models.model import Model
+from jlt_nb.models.rows import Row
 
 
 class Seen(Protocol):
-    """On all tasks so far, which makes it an upper bound."""
+    """Fitted on all tasks so far, which makes it an upper bound."""
 
     def head(self, snapshot: Snapshot, task: int) -> nn.Module:
-        train = joined([snapshot.whole_labels(seen) for seen in range(snapshot.trained)])
-        return _regressed(snapshot.model, train)
+        tasks = [snapshot.whole_labels(learnt) for learnt in range(snapshot.trained)]
+        return _regressed(snapshot.model, Encoded.joined(tasks))
 
 
 class Replay(Protocol):
-    """On the method's buffer, with one stored row for any class that this lacks."""
+    """Fitted on the method's buffer, with one stored row for any class that the buffer lacks."""
 
     def after_task(self, snapshot: Snapshot, tasks: range, method_buffer: Sequence[Row]) -> None:
-        rows = list(getattr(self.state, "buffer", ()))
-        for task in tasks:
-            rng = random.Random(f"{self.settings.seed} {task}")
-            rows += one_per_class(snapshot.rows["train"][task], rng)
-        self.state.buffer = _replayed(rows, method_buffer)
+        rows = [*getattr(self.state, "buffer", ()), *self.one_row_per_class(snapshot, tasks)]
+        self.state.buffer = _completed(method_buffer, rows)
 
     def head(self, snapshot: Snapshot, task: int) -> nn.Module:
         return _regressed(snapshot.model, snapshot.encode(self.state.buffer))
 
 
-def _replayed(one_each: Sequence[Row], method_buffer: Sequence[Row]) -> list[Row]:
-    """The method's whole buffer, with a row of `one_each` for any class that it lacks.
+def _completed(method_buffer: Sequence[Row], spare_rows: Sequence[Row]) -> list[Row]:
+    """The method's buffer, and one of the spare rows for each class that it lacks.
 
-    A buffer with fewer rows than there are classes gives way to one row of each.
+    A buffer with fewer rows than there are classes is not used.
     """
-    each = {(row.task, row.label): row for row in one_each}
-    stored = [row for row in method_buffer if (row.task, row.label) in each]
-    stored = stored if len(stored) >= len(each) else []
-    held = {(row.task, row.label) for row in stored}
-    return stored + [row for key, row in each.items() if key not in held]
+    spares = {(row.task, row.label): row for row in spare_rows}
+    stored = [row for row in method_buffer if (row.task, row.label) in spares]
+    if len(stored) < len(spares):
+        stored = []
+    covered = {(row.task, row.label) for row in stored}
+    return stored + [row for key, row in spares.items() if key not in covered]
 
 
 def buffer_report(snapshot: Snapshot, method_buffer: Sequence[Row]) -> dict[str, Any]:
-    """For a task's report in run.json: what the replay head gets, if more than one row a class."""
+    """For run.json: the rows that the replay head gets, unless that is one of each class."""
     learnt = [row for rows in snapshot.rows["train"][: snapshot.trained] for row in rows]
-    counts = Counter((row.task, row.label) for row in _replayed(learnt, method_buffer))
-    if (sizes := set(counts.values())) == {1}:
+    counts = Counter((row.task, row.label) for row in _completed(method_buffer, learnt))
+    sizes = set(counts.values())
+    if sizes == {1}:
         return {}
     per_class = sizes.pop() if len(sizes) == 1 else None
     return {"replay_head": {"rows": counts.total(), "per_class": per_class}}
 
 
 def _regressed(model: Model, train: Encoded) -> nn.Module:
-    return fit_linear(train.states, train.targets, of_classes=not model.form.writes_labels)
+    states = train.states.to(model.device)
+    targets = train.targets.to(model.device)
+    return fit_linear(states, targets, of_classes=not model.form.writes_labels)

@@ -1,7 +1,6 @@
-"""The paper's JLT: a copy of the head, tuned by AdamW. The protocols differ in the rows."""
+"""The paper's JLT: a copy of the head, tuned by AdamW. Its forms differ in the rows they use."""
 
 import copy
-import random
 from collections.abc import Iterable, Sequence
 
 import torch
@@ -10,29 +9,38 @@ from torch import Tensor, nn
 from jlt_nb.config.catalogue import JLT_EPOCHS, JLT_LR
 from jlt_nb.measures.classifier import accuracy
 from jlt_nb.measures.jlt.protocol import Protocol
+from jlt_nb.measures.small_steps import train_head
 from jlt_nb.measures.snapshot import Snapshot
-from jlt_nb.models.forms import Row, one_per_class
-from jlt_nb.models.model import Encoded, Model
-from jlt_nb.models.staging import knowing
-from jlt_nb.results.scores import Score
-from jlt_nb.speed import AdamW, subnormals_flushed
-from jlt_nb.training import fit, seeded
+from jlt_nb.models.encoded import Encoded
+from jlt_nb.models.model import Model
+from jlt_nb.models.rows import Row
+from jlt_nb.models.staging import with_task_set
+from jlt_nb.scores import Score
+from jlt_nb.seeding import seeded
+from jlt_nb.speed import AdamW
 
 
-class PerTask(Protocol):
-    """The paper's appendix: on the first tokens of the scored task's rows, or the last task's."""
+class Tuned(Protocol):
+    def tuned_on(self, snapshot: Snapshot, train: Encoded, seen: int | None = None) -> nn.Module:
+        settings = self.settings
+        return tuned_head(snapshot.model, train, settings.batch_size, settings.seed, seen=seen)
+
+
+class PerTask(Tuned):
+    """The paper's appendix: tuned on the first tokens of the scored task's training rows.
+
+    A task that is not learnt yet is scored with the latest task's head.
+    """
 
     per_task = True
 
     def head(self, snapshot: Snapshot, task: int) -> nn.Module:
-        task, settings = min(task, snapshot.trained - 1), self.settings
-
-        def tuned() -> nn.Module:
-            train = snapshot.of("train", task)
-            return tuned_head(snapshot.model, train, settings.batch_size, settings.seed)
-
-        # `Current` has the last task's head too.
-        return snapshot.once("tuned head", tuned) if task == snapshot.trained - 1 else tuned()
+        latest = snapshot.trained - 1
+        if task < latest:
+            return self.tuned_on(snapshot, snapshot.of("train", task))
+        # `Current` has the latest task's head too.
+        train = snapshot.of("train", latest)
+        return snapshot.once("tuned head", lambda: self.tuned_on(snapshot, train))
 
 
 class Current(PerTask):
@@ -48,50 +56,45 @@ class PerTaskLabel(PerTask):
     """`PerTask` on all of a label's tokens and EOS, to set beside baselines that must write it."""
 
     def head(self, snapshot: Snapshot, task: int) -> nn.Module:
-        train = snapshot.whole_labels(min(task, snapshot.trained - 1))
-        return tuned_head(snapshot.model, train, self.settings.batch_size, self.settings.seed)
+        return self.tuned_on(snapshot, snapshot.whole_labels(min(task, snapshot.trained - 1)))
 
 
-class PostHoc(Protocol):
-    """The authors' later, fair form: one head, on the whole label of one stored row a class."""
+class PostHoc(Tuned):
+    """The authors' later, fair form: one head, tuned on one stored row of each class."""
 
     def after_task(self, snapshot: Snapshot, tasks: range, method_buffer: Sequence[Row]) -> None:
-        rows = list(getattr(self.state, "post_hoc", ()))
-        for task in tasks:
-            rng = random.Random(f"{self.settings.seed} {task}")
-            rows += one_per_class(snapshot.rows["train"][task], rng)
-        self.state.post_hoc = rows
+        earlier_rows = getattr(self.state, "post_hoc", ())
+        self.state.post_hoc = [*earlier_rows, *self.one_row_per_class(snapshot, tasks)]
 
     def head(self, snapshot: Snapshot, task: int) -> nn.Module:
-        train = snapshot.encode(self.state.post_hoc)
-        return tuned_head(snapshot.model, train, self.settings.batch_size, self.settings.seed)
+        return self.tuned_on(snapshot, snapshot.encode(self.state.post_hoc))
 
 
-class Untrained(Protocol):
-    """The control: `PerTask` on the pretrained model. What it scores, no task has taught."""
+class Untrained(Tuned):
+    """The control: `PerTask` on the pretrained model. No task has taught it what it scores."""
 
     has_head = False
 
     def before_task(self, snapshot: Snapshot) -> None:
         if snapshot.trained:
             return
-        self.state.untrained, tasks, settings = [], snapshot.tasks, self.settings
-        for task in range(tasks):
-            train = snapshot.of("train", task)
-            head = tuned_head(
-                snapshot.model, train, settings.batch_size, settings.seed, seen=task + 1
-            )
-            # A task's head scores it from then on, and scores the next task once.
-            cells = {task: range(task + 1, tasks + 1), task + 1: [task + 1]}
-            self.state.untrained += [
-                Score("jlt", "per_task_untrained", name, trained, tested + 1, value)
-                for tested in cells.keys() - {tasks}
-                for name, value in accuracy(snapshot, tested, head).items()
-                for trained in cells[tested]
-            ]
+        scores = []
+        for task in range(snapshot.tasks):
+            head = self.tuned_on(snapshot, snapshot.of("train", task), seen=task + 1)
+            number = task + 1
+            # A task's head scores that task from then on, and the next task once.
+            for name, value in accuracy(snapshot, task, head).items():
+                for trained in range(number, snapshot.tasks + 1):
+                    scores.append(Score("jlt", "per_task_untrained", name, trained, number, value))
+            if number < snapshot.tasks:
+                for name, value in accuracy(snapshot, task + 1, head).items():
+                    scores.append(
+                        Score("jlt", "per_task_untrained", name, number, number + 1, value)
+                    )
+        self.state.untrained = scores
 
-    def baseline(self, trained: int) -> Iterable[Score]:
-        return (score for score in self.state.untrained if score.trained == trained)
+    def further_scores(self, trained: int) -> Iterable[Score]:
+        return [score for score in self.state.untrained if score.trained == trained]
 
 
 def tuned_head(
@@ -106,25 +109,27 @@ def tuned_head(
 
     Copying unties an LM head from the input embeddings, and leaves the model's own untouched.
     """
-    head, seen = copy.deepcopy(model.head).requires_grad_(True), seen or int(model.seen)
-    states, targets, tasks = (
-        x.to(model.device) for x in (train.states, train.targets, train.tasks[train.rows])
-    )
+    head = copy.deepcopy(model.head).requires_grad_(True)
+    seen = seen or int(model.seen)
+    states = train.states.to(model.device)
+    tasks = train.tasks[train.rows].to(model.device)
+    task_values = train.tasks.unique().tolist()
 
-    met = train.tasks.unique().tolist()
+    def logits(positions: Tensor) -> Tensor:
+        batch_tasks = with_task_set(tasks[positions], task_values)
+        return model.logits(states[positions], batch_tasks, head, seen)
 
-    def loss(positions: Tensor) -> Tensor:
-        logits = model.logits(states[positions], knowing(tasks[positions], met), head, seen)
-        return nn.functional.cross_entropy(logits, targets[positions])
-
-    of_row = torch.arange(len(states), device=model.device).split(train.rows.bincount().tolist())
+    row_positions = torch.arange(len(states)).split(train.rows.bincount().tolist())
     with seeded(seed):
-        orders = [torch.randperm(len(of_row)) for _ in range(epochs)]
+        orders = [torch.randperm(len(row_positions)) for _ in range(epochs)]
     batches = [
-        torch.cat([of_row[row] for row in rows.tolist()])
+        torch.cat([row_positions[row] for row in rows.tolist()])
         for order in orders
         for rows in order.split(batch_size)
     ]
-    with subnormals_flushed(model.speedups):
-        fit(loss, batches, AdamW(head.parameters(), lr=JLT_LR), "JLT")
+    optimizer = AdamW(head.parameters(), lr=JLT_LR)
+    may_speed_up = model.extractor.speedups and not (
+        model.device.type != "cpu" and model.runs_user_code()
+    )
+    train_head(logits, train.targets.to(model.device), batches, optimizer, "JLT", may_speed_up)
     return head.requires_grad_(False)

@@ -1,1 +1,1 @@
-"""The speed-ups on a CPU. Each gives the results of plain torch, up to rounding."""
+"""The speed-ups on a CPU."""

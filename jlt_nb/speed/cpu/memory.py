@@ -4,6 +4,7 @@ import ctypes
 import mmap
 import os
 import platform
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -11,29 +12,31 @@ from torch import Tensor
 HUGE_PAGE = 2**21
 _TRIM_THRESHOLD, _MMAP_MAX = -1, -4  # from malloc.h
 
-_keeping = False
+
+@cache
+def _has_glibc() -> bool:
+    return platform.libc_ver()[0] == "glibc"
 
 
 def _may_tune() -> bool:
-    return platform.libc_ver()[0] == "glibc" and not os.environ.get("JLT_DEFAULT_MALLOC")
+    return _has_glibc() and not os.environ.get("JLT_DEFAULT_MALLOC")
 
 
 def keep_freed_memory() -> None:
     """Have glibc reuse large blocks, where it would map and zero fresh pages at every step."""
-    global _keeping
-    if _keeping := _may_tune():
+    if _may_tune():
         ctypes.CDLL(None).mallopt(_MMAP_MAX, 0)
         ctypes.CDLL(None).mallopt(_TRIM_THRESHOLD, 2**31 - 1)
 
 
 def release_freed_memory() -> None:
-    """For the end of a stage, whose blocks the next one may have no use for."""
-    if _keeping:
+    """Give freed blocks back to the system, since the next stage may have no use for them."""
+    if _may_tune():
         ctypes.CDLL(None).malloc_trim(0)
 
 
 def move_to_huge_pages(tensor: Tensor) -> None:
-    """For a weight, all of which every step reads. Few pages mean few TLB misses."""
+    """Move a weight onto huge pages. Every step reads all of it, and few pages mean few misses."""
     if tensor.nbytes < HUGE_PAGE or tensor.data_ptr() % HUGE_PAGE == 0 or not _may_tune():
         return
     pages = mmap.mmap(-1, tensor.nbytes + HUGE_PAGE, flags=mmap.MAP_PRIVATE)

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
-from jlt_nb.speed.cpu.linear import sparse_weights
 from jlt_nb.speed.cpu.memory import release_freed_memory
 
 MOMENTS = ("exp_avg", "exp_avg_sq")
@@ -19,7 +18,7 @@ class AdamW(torch.optim.AdamW):
     """Fused AdamW, with torch's own state, and one shortcut.
 
     A parameter with a sparse gradient skips the rows of tokens that have never occurred: their
-    moments are zero, so their whole update is decay, applied in arrears.
+    moments are zero, so their whole update is weight decay, which is applied every few steps.
     """
 
     DECAY_EVERY = 32
@@ -30,7 +29,7 @@ class AdamW(torch.optim.AdamW):
         self._steps = 0
 
     def add_param_group(self, param_group: dict[str, Any]) -> None:
-        """A weight that is here already moves to the new group, to take that group's rate."""
+        """Add a group. A weight that is in another group already moves to the new one."""
         given = param_group["params"]
         param_group["params"] = [given] if isinstance(given, Tensor) else list(given)
         moving = {id(weight) for weight in param_group["params"]}
@@ -39,21 +38,27 @@ class AdamW(torch.optim.AdamW):
         super().add_param_group(param_group)
 
     def backward(self, loss: Tensor) -> None:
-        """`loss.backward()`, for when only `step` will read the gradients. A hook might too."""
-        wrapped = "step" in vars(self) and not hasattr(self.step, "_wrapped_by_lr_sched")
-        hooked = self._optimizer_step_pre_hooks or self._optimizer_step_post_hooks
-        watched = wrapped or hooked
-        unwatched = {
-            weight
-            for group in ([] if watched else self.param_groups)
-            for weight in group["params"]
-            if not (weight._backward_hooks or weight._post_accumulate_grad_hooks)
-        }
-        previous = sparse_weights.set(unwatched)
+        """`loss.backward()`, with sparse gradients where nothing but `step` will read them."""
+        weights = self._unwatched_weights()
+        for weight in weights:
+            vars(weight)["takes_sparse_gradient"] = True
         try:
             loss.backward()
         finally:
-            sparse_weights.reset(previous)
+            for weight in weights:
+                vars(weight).pop("takes_sparse_gradient", None)
+
+    def _unwatched_weights(self) -> list[Tensor]:
+        """The weights whose gradient no hook sees, and no wrapper around `step`."""
+        is_wrapped = "step" in vars(self) and not hasattr(self.step, "_wrapped_by_lr_sched")
+        if is_wrapped or self._optimizer_step_pre_hooks or self._optimizer_step_post_hooks:
+            return []
+        return [
+            weight
+            for group in self.param_groups
+            for weight in group["params"]
+            if weight.is_cpu and not (weight._backward_hooks or weight._post_accumulate_grad_hooks)
+        ]
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
@@ -71,14 +76,16 @@ class AdamW(torch.optim.AdamW):
             release_freed_memory()
 
     def _cover_all_rows(self, weight: Tensor) -> None:
-        """For a run that began on a CPU and resumes on a GPU."""
+        """Give every row its moments, for a run that began on a CPU and resumes on a GPU."""
         state = self.state[weight]
         rows = state.pop("rows")
         for moment in MOMENTS:
             state[moment] = torch.zeros_like(weight).index_copy_(0, rows, state[moment])
 
     def _step_rows(self, weight: Tensor, gradient: Tensor, group: dict[str, Any]) -> None:
-        state, tokens = self.state[weight], gradient.indices()[0]
+        """One AdamW step on the rows of all tokens that have occurred so far."""
+        state = self.state[weight]
+        tokens = gradient.indices()[0]
         if not state:
             empty = weight.new_zeros(0, weight.shape[1])
             state.update(step=torch.tensor(0.0), rows=tokens[:0], exp_avg=empty, exp_avg_sq=empty)

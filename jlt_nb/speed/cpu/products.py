@@ -31,10 +31,11 @@ def product(left: Tensor, right: Tensor) -> Tensor:
     return left @ right.T
 
 
-def laid_out(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
+def bfloat16_layer(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Tensor]:
     """A linear layer in bfloat16, with its weight put once into the order that oneDNN reads."""
     packed = torch.ops.mkldnn._reorder_linear_weight(weight.bfloat16(), None)
-    bias = None if bias is None else bias.bfloat16()
+    if bias is not None:
+        bias = bias.bfloat16()
     return lambda rows: torch.ops.mkldnn._linear_pointwise(rows, packed, bias, "none", [], "")
 
 

@@ -13,10 +13,10 @@ import torch
 
 @contextmanager
 def subnormals_flushed(wanted: bool) -> Iterator[None]:
-    """Within this they are zero. torch can set that only for the calling thread."""
-    before = sys.float_info.min / 2 == 0
-    torch.set_flush_denormal(wanted or before)
+    """Treat those numbers as zero. torch can set that only for the calling thread."""
+    was_flushing = sys.float_info.min / 2 == 0
+    torch.set_flush_denormal(wanted or was_flushing)
     try:
         yield
     finally:
-        torch.set_flush_denormal(before)
+        torch.set_flush_denormal(was_flushing)

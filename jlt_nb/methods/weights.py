@@ -1,0 +1,181 @@
+"""Finding every weight that a method holds, so that it is trained, whenever it was made."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from jlt_nb.errors import UserError, warn
+from jlt_nb.models.heads import TaskHeads
+from jlt_nb.models.model import Model
+from jlt_nb.models.rows import Row
+from jlt_nb.models.withholding import Withheld
+from jlt_nb.origin import is_users
+from jlt_nb.speed import AdamW
+from jlt_nb.training import weights_of
+
+
+def is_plain_class(kind: type) -> bool:
+    """Whether a class is a user's whose objects keep all of their state in attributes."""
+    if kind is SimpleNamespace:
+        return True
+    stateless = ("object", "ABC", "Generic", "Dataset")
+    bases = [base for base in kind.__mro__ if base.__name__ not in stateless or base is kind]
+    return all(is_users(base.__module__) and not vars(base).get("__slots__") for base in bases)
+
+
+def is_trainable(value: Any) -> bool:
+    return isinstance(value, Tensor) and value.requires_grad and value.is_leaf
+
+
+def contents_of(
+    values: Iterable[Any], is_skipped: Callable[[Any], bool] = lambda value: False
+) -> Iterator[Any]:
+    """The values and all that is inside them, apart from numbers, text and rows."""
+    waiting = deque(values)
+    met = set()
+    while waiting:
+        value = waiting.popleft()
+        if value is None or isinstance(value, int | float | str | Row | Withheld):
+            continue
+        if id(value) not in met and not is_skipped(value):
+            met.add(id(value))
+            yield value
+            waiting += _parts(value)
+
+
+def _parts(value: Any) -> list[Any]:
+    if isinstance(value, nn.Module):
+        parts = list(value.parameters())
+        # torch does not look for weights in a plain list, where a user may have put some.
+        kinds = {type(module) for module in value.modules()}
+        open_kinds = {kind for kind in kinds if kind is Model or is_users(kind.__module__)}
+        for module in value.modules():
+            if type(module) in open_kinds:
+                parts += [part for name, part in vars(module).items() if name != "_modules"]
+        return parts
+    if isinstance(value, dict):
+        return list(dict.values(value))  # this way does not count as reading an option
+    if isinstance(value, list | tuple | set | deque):
+        return list(value)
+    if is_plain_class(type(value)):
+        return list(vars(value).values())
+    return []
+
+
+def learning_parts(method: Any) -> list[Any]:
+    """All that a method holds, apart from its teachers: other modules that are in eval mode."""
+
+    def is_teacher(value: Any) -> bool:
+        return isinstance(value, nn.Module) and not value.training and value is not method.model
+
+    return list(contents_of(vars(method).values(), is_teacher))
+
+
+def trainable_sizes(method: Any) -> dict[int, int]:
+    """The number of entries in each weight that learns, by the weight's id."""
+    return {id(part): part.numel() for part in learning_parts(method) if is_trainable(part)}
+
+
+def move_to_device_and_clear_grads(method: Any, device: torch.device) -> None:
+    """Move what learns to the run's device, and drop its gradients, which no checkpoint has."""
+    for part in learning_parts(method):
+        tensors = []
+        if is_trainable(part):
+            tensors = [part]
+        elif isinstance(part, nn.Module):
+            # A model's `seen` is read on the host, which must not wait for a GPU.
+            seen = part.seen if isinstance(part, Model) else None
+            tensors = [
+                *part.parameters(),
+                *(buffer for buffer in part.buffers() if buffer is not seen),
+            ]
+        for tensor in tensors:
+            tensor.grad = None
+            if tensor.device.type != device.type:  # what is spread over several GPUs stays so
+                tensor.data = tensor.data.to(device)
+
+
+def checked_loss(method: Any) -> Callable[[list[Row]], Tensor]:
+    """A user's `loss`, which also gives the optimizer any weights that have just been made."""
+    is_first_step = True
+
+    def loss_of(batch: list[Row]) -> Tensor:
+        nonlocal is_first_step
+        loss = method.loss(batch)
+        if not (isinstance(loss, Tensor) and loss.numel() == 1 and loss.requires_grad):
+            raise UserError(
+                f"{type(method).__name__}.loss must return a tensor of one number that depends on "
+                f"trainable weights. It returned {loss!r:.80}."
+            )
+        if isinstance(method.optimizers[0], AdamW):  # whoever replaced it has chosen its weights
+            parts = learning_parts(method)
+            _add_new_weights(method, parts)
+            if is_first_step:
+                _warn_of_untrained(method, _parameters_behind(loss) - _optimized(parts))
+        is_first_step = False
+        return loss
+
+    return loss_of
+
+
+def _optimized(values: Iterable[Any]) -> set[Tensor]:
+    """The weights of the optimizers among these values."""
+    optimizers = [value for value in values if isinstance(value, Optimizer)]
+    return {weight for optimizer in optimizers for weight in weights_of(optimizer)}
+
+
+def _add_new_weights(method: Any, parts: list[Any]) -> None:
+    """Weights that the method has given to another optimizer are left to that one."""
+    optimizer = method.optimizers[0]
+    groups = optimizer.param_groups
+    known = set(weights_of(optimizer))
+    elsewhere = _optimized(part for part in parts if part is not optimizer)
+    if elsewhere:
+        elsewhere -= set(method.model.parameters())
+        for group in groups:
+            group["params"] = [weight for weight in group["params"] if weight not in elsewhere]
+    heads = class_head_weights(method.model)
+    for weight in filter(is_trainable, parts):
+        if weight not in known and weight not in elsewhere:
+            is_head = weight in heads and len(groups) > 1
+            groups[1 if is_head else 0]["params"].append(weight)
+
+
+def class_head_weights(model: Model) -> set[Tensor]:
+    """The weights that train at `head_lr`. An LM head's do not."""
+    if isinstance(model.head, TaskHeads):
+        return set(model.head.parameters())
+    return set()
+
+
+def _parameters_behind(loss: Tensor) -> set[nn.Parameter]:
+    waiting: list[Any] = [loss.grad_fn]
+    nodes = set()
+    while waiting:
+        node = waiting.pop()
+        if node is not None and node not in nodes:
+            nodes.add(node)
+            waiting += [earlier for earlier, _ in node.next_functions]
+    leaves = [getattr(node, "variable", None) for node in nodes]
+    return {leaf for leaf in leaves if isinstance(leaf, nn.Parameter)}
+
+
+def _warn_of_untrained(method: Any, untrained: set[Any]) -> None:
+    if not untrained:
+        return
+    start = "The loss depends on weights that are not trained"
+    for name, value in vars(method).items():
+        if untrained.intersection(filter(is_trainable, contents_of([value]))):
+            warn(
+                f"{start}, in self.{name}: a module in eval mode is taken for a teacher. "
+                "Call its .train(), or freeze it."
+            )
+            return
+    warn(
+        f"{start}: {type(method).__name__} does not hold them. Assign them to self, or freeze them."
+    )

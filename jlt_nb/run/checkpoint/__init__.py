@@ -1,1 +1,0 @@
-"""A run's live state on disk, and resuming from it."""
