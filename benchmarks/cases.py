@@ -4,38 +4,30 @@ import json
 import random
 import sys
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
+from experiments import experiment_of, seconds
 from plain import PlainDecoder, PlainEncoder, batches
 
-from jlt_nb import Method, load_stream, load_study
-from jlt_nb.config.catalogue import CLUSTERINGS
-from jlt_nb.config.hub import location
-from jlt_nb.config.settings import CLUSTER_CAP, GMM_DIMS, Settings
+from jlt_nb import load_stream, load_study
+from jlt_nb.config.catalogue import location
+from jlt_nb.config.settings import CLUSTER_CAP, GMM_DIMS
 from jlt_nb.measures.classifier import accuracy
 from jlt_nb.measures.clustering import clustering
 from jlt_nb.measures.jlt.tuned import tuned_head
-from jlt_nb.results.folder import Features
 from jlt_nb.run.experiment import Experiment
+from jlt_nb.scores import CLUSTERINGS, Features
 
 TASK = {"dataset": "clinc150", "tasks": 1, "train_per_class": 12, "test_per_class": 30}
 STEPS, WARM_UP = 10, 2
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
 def ours(backbone: str, **values: object) -> Experiment:
-    stream = load_stream(**TASK | values)
-    experiment = Experiment(Settings.of(backbone=backbone, **TASK | values), stream, Method)
+    experiment = experiment_of(backbone=backbone, **TASK | values)
     experiment.method.model.seen.fill_(1)
     return experiment
 
@@ -148,7 +140,7 @@ def rows(side: str, folder: Path) -> dict[str, float]:
     sizes = {"train_per_class": 10 * int(side), "test_per_class": 3 * int(side)}
     experiment = ours("pythia-14m", epochs=1, **sizes)
     experiment.method.optimizers[0].zero_grad()  # leave its imports out of the timing
-    training = seconds(lambda: experiment.learn(experiment.method.pretrained.stream.tasks[0]))
+    training = seconds(lambda: experiment.learn(experiment.stream.tasks[0]))
     measuring = seconds(lambda: (experiment.classifier_scores(), experiment.feature_scores()))
     return {
         "seconds": reading + training + measuring,

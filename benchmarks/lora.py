@@ -6,6 +6,7 @@ Each side has a process of its own. The peak includes loading and the libraries.
 import json
 import sys
 import time
+from itertools import pairwise
 from statistics import median
 
 from speed import measured, show
@@ -15,24 +16,23 @@ STEPS, WARM_UP = 6, 2
 
 
 def steps(backbone: str, side: str) -> dict[str, float]:
-    from jlt_nb import Method, load_stream
-    from jlt_nb.config.settings import Settings
-    from jlt_nb.run.experiment import Experiment
+    from experiments import experiment_of
+
     from jlt_nb.training import fit
 
-    settings = Settings.of(backbone=backbone, lora=SIDES[side], device="cpu")
-    experiment = Experiment(settings, load_stream("demo"), Method)
-    method, marks = experiment.method, []
+    experiment = experiment_of(backbone=backbone, lora=SIDES[side], device="cpu")
+    method = experiment.method
     method.model.train().seen.fill_(1)
-    batches = method.epochs(experiment.rows["train"][0], 5)[: WARM_UP + STEPS]
+    batches = method.batches(experiment.rows["train"][0])[: WARM_UP + STEPS]
+    marks = []
 
-    def mark(batch: object) -> None:
+    def mark(batches: object) -> None:
         marks.append((time.perf_counter(), time.process_time()))
 
-    fit(method.loss, batches, method.optimizers[0], side, mark)
+    fit(method.loss, batches, method.optimizers[0], side, after_step=mark)
     wall, cpu = (
-        median(own[i] - own[i - 1] for i in range(WARM_UP, len(own)))
-        for own in zip(*marks, strict=True)
+        median(end - start for start, end in pairwise(times[WARM_UP - 1 :]))
+        for times in zip(*marks, strict=True)
     )
     trained = sum(weight.numel() for weight in method.model.parameters())
     return {"seconds": wall, "CPU seconds": cpu, "million weights trained": trained / 1e6}

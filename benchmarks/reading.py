@@ -20,7 +20,7 @@ from jlt_nb.batch.status import status_text
 from jlt_nb.results.folder import RunFolder
 from jlt_nb.results.identity import recorded_identity
 from jlt_nb.results.reading import stored_runs
-from jlt_nb.results.scores import Score
+from jlt_nb.scores import Score
 
 SIZES = [(250, 7), (1250, 7), (2500, 7)]  # stored runs, and tasks
 CLUSTERED = product(["backbone"], ("kmeans", "spectral"), ("acc", "ari", "nmi"))

@@ -8,7 +8,7 @@ import time
 import numpy as np
 
 from jlt_nb.measures.clustering import clustering
-from jlt_nb.results.folder import Features
+from jlt_nb.scores import Features
 
 if __name__ == "__main__":
     print("| Classes | Rows | Spectral | K-means |")

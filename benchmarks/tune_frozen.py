@@ -1,47 +1,59 @@
-"""The leaderboard's frozen baselines, tuned on validation rows: `python benchmarks/tune_frozen.py`.
+"""The leaderboard's frozen baselines, tuned on validation rows.
 
-Their last head does not depend on how the rows are divided into tasks, so each learns all the
+    python benchmarks/tune_frozen.py BACKBONE [CONTENDER ...]
+
+Their last head does not depend on how the rows are divided into tasks. So each learns all the
 classes as one task, and the features are computed once. One value serves every dataset.
 """
 
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
+from experiments import experiment_of
 
-from jlt_nb import Run, load_stream
-from jlt_nb.measures.classifier import accuracy
-from jlt_nb.run.experiment import Experiment
+from jlt_nb import load_stream
 
 DATASETS = ("banking77", "hwu64")  # those that anchored replay was developed on
-GRIDS = {
-    "klda": ("sigma", [0.00015, 0.0005, 0.0015, 0.005, 0.015]),  # KLDA-E takes KLDA's best
-    "fecam": ("shrinkage", [1, 3, 10, 30, 100]),
-    "ranpac": ("ridge", [300, 1000, 3000]),
+RIDGES = [100, 300, 1000, 3000, 10_000, 30_000, 100_000, 300_000, 1_000_000]
+# Each contender's method, its fixed options, the option to tune, and that option's values.
+CONTENDERS: dict[str, tuple[str, dict[str, Any], str, list[float]]] = {
+    "klda": ("klda", {}, "sigma", [0.00015, 0.0005, 0.0015, 0.005, 0.015, 0.05]),  # for KLDA-E too
+    "fecam": ("fecam", {}, "shrinkage", [1, 3, 10, 30, 100]),
+    "ranpac": ("ranpac", {}, "ridge", RIDGES),
+    "deep_ranpac": ("ranpac", {"depths": 4}, "ridge", RIDGES),
 }
 
 
-def trials(backbone: str, dataset: str) -> Iterator[tuple[str, str, float, str, float]]:
-    given = {"backbone": backbone, "dataset": dataset, "dtype": "bfloat16"}
-    given |= {"score_on": "validation", "classes_per_task": len(load_stream(dataset).classes)}
-    features: dict = {}
-    for name, (option, values) in GRIDS.items():
-        run = Run(method=name, **given)
-        own = Experiment(run.settings, run.stream, run._method)
-        method, model = own.method, own.method.model
-        model.feature_cache = features
-        for value in values:
-            method.options[option] = value
-            model.head = method.new_head(model.width, len(run.stream.classes))
-            own.learn(run.tasks[0])
-            trial = name, option, value, dataset, accuracy(own.snapshot, 0)["acc"]
-            print(*trial, file=sys.stderr)
-            yield trial
+def trials(backbone: str, dataset: str, contender: str) -> Iterator[tuple[float, float]]:
+    """Each value of the contender's option, and its accuracy."""
+    name, options, option, values = CONTENDERS[contender]
+    classes = len(load_stream(dataset).classes)
+    experiment = experiment_of(
+        backbone=backbone,
+        dataset=dataset,
+        method=name,
+        method_options=options,
+        dtype="bfloat16",
+        score_on="validation",
+        classes_per_task=classes,
+    )
+    method: Any = experiment.method
+    method.task_number = 1
+    train = experiment.snapshot.of("train", 0)
+    validation = experiment.snapshot.of("test", 0)
+    for value in values:
+        method.options[option] = value
+        head = method.new_head(method.model.width, classes)
+        method.add(head, train.features, train.labels)
+        is_right = head(validation.features).argmax(dim=1) == validation.labels
+        yield value, 100 * float(is_right.float().mean())
 
 
 if __name__ == "__main__":
-    backbone = sys.argv[1] if sys.argv[1:] else "mpnet"
-    rows = [row for dataset in DATASETS for row in trials(backbone, dataset)]
-    table = pd.DataFrame(rows, columns=["method", "option", "value", "dataset", "accuracy"])
-    table = table.pivot_table("accuracy", ["method", "option", "value"], "dataset")
-    print(table.assign(mean=table.mean(axis=1)).round(2).to_string())
+    backbone, *contenders = sys.argv[1:]
+    for contender in contenders or CONTENDERS:
+        table = pd.DataFrame({name: dict(trials(backbone, name, contender)) for name in DATASETS})
+        table["mean"] = table.mean(axis=1)
+        print(f"{contender}, {CONTENDERS[contender][2]}\n{table.round(2)}\n", flush=True)
