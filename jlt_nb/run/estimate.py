@@ -23,6 +23,7 @@ from jlt_nb.data import stream_for
 from jlt_nb.data.stream import Example, Stream, Task
 from jlt_nb.run.components import Components
 from jlt_nb.run.experiment import Experiment
+from jlt_nb.run.measuring import scored_points
 from jlt_nb.run.step_timer import StepTimer, seconds_of
 from jlt_nb.speed import release_freed_memory
 from jlt_nb.state.writer import Writer
@@ -179,9 +180,7 @@ def _row_count(tasks: Sequence[Task]) -> int:
 
 
 def _checkpoint_count(experiment: Experiment) -> int:
-    if experiment.settings.traits.trains_once:
-        return 2
-    return len(experiment.stream.tasks) + 1
+    return len(scored_points(experiment.settings, experiment.stream))
 
 
 def _snapshot_bytes(small: Experiment, stream: Stream) -> int:

@@ -23,6 +23,7 @@ from jlt_nb.run.checkpoint import Checkpoint
 from jlt_nb.run.checkpointer import Checkpointer
 from jlt_nb.run.components import Components
 from jlt_nb.run.experiment import Experiment, recorded_measures
+from jlt_nb.run.measuring import add_scores, scored_points, write_snapshots
 from jlt_nb.run.proof import NotRepeated
 from jlt_nb.run.stopwatch import Stopwatch
 from jlt_nb.run.trackers import Tracker
@@ -201,12 +202,11 @@ class Execution:
         """The scores up to `trained` tasks, or None if the features for them were not kept."""
         if not keys:
             return []
-        checkpoints = filter(self._has_scores_at, range(trained + 1))
+        settings = self.store.settings
+        points = [point for point in scored_points(settings, self.stream) if point <= trained]
         functions = recorded_measures(self.components, self._code)
         with self._stopwatch.timing("probe_and_clustering"):
-            return snapshot_scores(
-                folder.features, checkpoints, self.store.settings, keys, functions, past
-            )
+            return snapshot_scores(folder.features, points, settings, keys, functions, past)
 
     def _load(self) -> None:
         """Make the experiment: from the checkpoint if there is a usable one, or else anew."""
@@ -303,20 +303,18 @@ class Execution:
         self.progress.reports.append(report)
         self.progress.losses += losses_file.rows_of(task.index + 1, losses)
 
-    def _has_scores_at(self, trained: int) -> bool:
-        is_first_or_last = trained in (0, len(self.stream.tasks))
-        return is_first_or_last or not self.components.settings.traits.trains_once
-
     def _measure(self) -> None:
         """Score the model as it is now, and store the scores."""
         experiment = self.experiment
         assert experiment is not None
         store = self.store
         progress = self.progress
-        if self._has_scores_at(experiment.trained):
-            self._score(experiment)
-            if store.settings.keep_snapshots:
-                self._keep_features(experiment)
+        if experiment.trained in scored_points(store.settings, self.stream):
+            add_scores(progress, experiment, self._stopwatch)
+            if store.settings.keep_snapshots and store.work:
+                write_snapshots(progress, experiment, store.work)
+            elif store.settings.keep_snapshots:
+                self.test_features[experiment.trained] = experiment.features("test")
         is_last = experiment.trained == len(self.stream.tasks)
         if is_last:
             experiment.check_options_were_read()
@@ -329,33 +327,6 @@ class Execution:
             store.commit(progress)
         else:
             store.save(progress)
-
-    def _score(self, experiment: Experiment) -> None:
-        progress = self.progress
-        with self._stopwatch.timing("classifier"):
-            scores, predictions = experiment.classifier_scores()
-        progress.scores += scores
-        progress.predictions |= predictions
-        with self._stopwatch.timing("probe_and_clustering"):
-            progress.scores += experiment.feature_scores()
-        with self._stopwatch.timing("jlt"):
-            progress.scores += experiment.jlt_scores()
-        if progress.reports:
-            progress.reports[-1] |= experiment.state.heads_report()
-
-    def _keep_features(self, experiment: Experiment) -> None:
-        snapshot = experiment.snapshot
-        work = self.store.work
-        with experiment.working():
-            features = {"test": snapshot.features("test")}
-        if work is None:
-            self.test_features[experiment.trained] = features["test"]
-            return
-        # While a backbone stays as it is, its training features are stored only once.
-        if snapshot.has_all("train") and not snapshot.is_unchanged:
-            features["train"] = snapshot.features("train")
-        for split, values in features.items():
-            self.progress.snapshots |= work.write_features(experiment.trained, split, values)
 
 
 @contextmanager

@@ -37,7 +37,7 @@ from jlt_nb.results import predictions_file
 from jlt_nb.results.record import declared_by
 from jlt_nb.run.components import Components
 from jlt_nb.run.run_state import RunState
-from jlt_nb.scores import MeasureKey, Score, variant_of
+from jlt_nb.scores import Features, MeasureKey, Score, variant_of
 from jlt_nb.seeding import seeded
 from jlt_nb.speed import release_freed_memory
 from jlt_nb.usercode.version import UserCode
@@ -122,6 +122,10 @@ class Experiment:
             restore_state()
             self._snapshots = {}
             self._take_snapshots()
+
+    def features(self, split: str) -> Features:
+        with self.working():
+            return self.snapshot.features(split)
 
     def classifier_scores(self) -> tuple[list[Score], predictions_file.Columns]:
         """The accuracies, and the predictions that they count."""

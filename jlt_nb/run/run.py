@@ -197,8 +197,7 @@ class Run:
         """
         execution = self._execution
         if execution.experiment and execution.experiment.trained == trained:
-            with execution.experiment.working():
-                return execution.experiment.snapshot.features(split)
+            return execution.experiment.features(split)
         if split == "test" and trained in execution.test_features:
             return execution.test_features[trained]
         stored = execution.store.stored

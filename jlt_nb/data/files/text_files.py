@@ -8,7 +8,7 @@ from pathlib import Path
 import chardet
 
 from jlt_nb.data.files.reading import opening
-from jlt_nb.errors import UserError
+from jlt_nb.errors import UserError, warn
 
 # What Excel and common editors save. Offered the DOS code pages too, chardet misreads Windows-1252.
 ENCODINGS = (
@@ -30,6 +30,7 @@ class TextFile:
         """`name` is for messages. With no `encoding`, it is detected."""
         self.path = path
         self.name = name
+        self._is_guess = encoding is None
         self.encoding = encoding or _detect_encoding(path, name)
 
     def lines(self) -> Iterator[str]:
@@ -58,10 +59,13 @@ class TextFile:
         for line in self.lines():
             excerpt = re.search(r".{0,20}?[^\0-\x7f].{0,40}", line)
             if excerpt:
-                return [
+                note = (
                     f"{self.name} was read as {self.encoding}: {excerpt[0].strip()!r}. "
                     "If that is wrong, set `encoding`."
-                ]
+                )
+                if self._is_guess:
+                    warn(note)
+                return [note]
         return []
 
     def _lines_as_saved(self) -> Iterator[str]:
