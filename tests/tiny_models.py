@@ -14,6 +14,10 @@ from jlt_nb.config.catalogue import METHODS
 ENCODERS = ("bert", "roberta")
 DECODERS = ("gpt_neox", "llama", "qwen2", "qwen3")
 SPECIAL = ["<s>", "<pad>", "</s>"]
+CHAT_TEMPLATE = (
+    "{% for message in messages %}<s>{{ message.role }}\n{{ message.content }}</s>\n{% endfor %}"
+    "{% if add_generation_prompt %}<s>assistant\n{% endif %}"
+)
 GROUPED = {"num_key_value_heads": 1, "head_dim": 16}
 # What each architecture needs to be tiny, and to show what sets it apart.
 OWN = dict.fromkeys(("llama", "qwen2", "qwen3", "mistral"), GROUPED) | {

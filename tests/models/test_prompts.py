@@ -8,16 +8,12 @@ import pytest
 import torch
 import transformers
 from places import TESTS
-from tiny_models import TRAINING_METHODS, assert_reloads, finished, small_options
+from tiny_models import CHAT_TEMPLATE, TRAINING_METHODS, assert_reloads, finished, small_options
 
 from jlt_nb import Predictor, Run, UserError
 from jlt_nb.config.catalogue import METHODS
 
 PROMPT = "Request: {text}\nIntent:"
-CHAT_TEMPLATE = (
-    "{% for message in messages %}<s>{{ message.role }}\n{{ message.content }}</s>\n{% endfor %}"
-    "{% if add_generation_prompt %}<s>assistant\n{% endif %}"
-)
 WHOLE = {"tasks": None, "classes_per_task": 2}
 
 
