@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from jlt_nb.data import pairs
 from jlt_nb.errors import UserError
 from jlt_nb.methods.kernel_discriminant import Ensemble
-from jlt_nb.models import forms, generative_forms, networks, probing
+from jlt_nb.models import forms, generative_forms, networks, trial_passes
 from jlt_nb.models.adapters import merged
 from jlt_nb.models.blocks import evenly_spaced
 from jlt_nb.models.fitted_heads import ClassGaussians, NearestMean, RandomRelu
@@ -57,7 +57,7 @@ def save(folder: Path, model: Model, classes: Sequence[str]) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UserError(f"{folder} is in use. Save to a new or empty folder.")
     try:
-        with probing.trying(f"This predictor cannot be saved in {folder}."):
+        with trial_passes.trying(f"This predictor cannot be saved in {folder}."):
             backbone = with_active_merged(merged(model.backbone))
             _write(folder, model, backbone, classes)
             _check_loads_alike(folder, model, _addition(model, backbone))
@@ -76,7 +76,7 @@ def load(folder: Path) -> tuple[Model, list[str]]:
             raise ValueError("a later release saved it. Upgrade jlt-nb")
         tokenizer = networks.load_tokenizer(folder)
         backbone, missing = _load_backbone(folder)
-        if missing or not probing.ordinary_ids(tokenizer, 1):
+        if missing or not trial_passes.ordinary_ids(tokenizer, 1):
             raise ValueError(f"it lacks {missing[0] if missing else 'its tokenizer'}")
         about = _upgraded(about, backbone)
         head = _load_head(folder, about["users_head"])
@@ -87,10 +87,10 @@ def load(folder: Path) -> tuple[Model, list[str]]:
     except (OSError, ValueError, KeyError, SafetensorError) as error:
         raise UserError(f"{folder} does not hold a saved predictor: {error}") from None
     is_decoder = isinstance(form, forms.DecoderForm)
-    extractor = probing.probed_extractor(backbone, tokenizer, is_decoder=is_decoder)
+    extractor = trial_passes.checked_extractor(backbone, tokenizer, is_decoder=is_decoder)
     extractor = replace(extractor, separator=about["separator"])
     blocks = evenly_spaced(backbone, about["depths"])
-    extractor = probing.with_inner_blocks(extractor, backbone, tokenizer, blocks)
+    extractor = trial_passes.with_inner_blocks(extractor, backbone, tokenizer, blocks)
     model: Model
     if routing:
         model = RoutedModel(backbone, head, form, extractor=extractor, til=about["til"])
@@ -115,7 +115,7 @@ def _upgraded(about: dict[str, Any], backbone: nn.Module) -> dict[str, Any]:
             if re.fullmatch(pattern, name) and isinstance(layer, nn.Linear)
         ]
     unstated = {"depths": 1, "separator": None, "users_head": None, "adapted_layers": layers}
-    return unstated | {"wording": {"cues_shared_start": False}} | about
+    return unstated | {"wording": {"shared_start_in_prompt": False}} | about
 
 
 def _write(folder: Path, model: Model, backbone: Any, classes: Sequence[str]) -> None:
@@ -186,8 +186,10 @@ def _check_loads_alike(folder: Path, model: Model, addition: str | None) -> None
     rows = _tried_rows(model)
     states = model.sharing_backbone(autocast=False).infer(rows)
     # Merging adapters rounds. A part that is not saved must have next to no effect.
-    within = probing.ROUNDING / 100 if addition else probing.ROUNDING
-    if not probing.passes(lambda: probing.close(load(folder)[0].infer(rows), states, within)):
+    within = trial_passes.ROUNDING / 100 if addition else trial_passes.ROUNDING
+    if not trial_passes.passes(
+        lambda: trial_passes.close(load(folder)[0].infer(rows), states, within)
+    ):
         raise UserError(
             "This predictor cannot be saved: it would load with other predictions, because of "
             f"{addition or 'a hook, a prompt or some other change to the backbone'}. Only the "

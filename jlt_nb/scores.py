@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 CLUSTERINGS = ("kmeans", "gmm", "spectral", "agglomerative", "deep")
-OWN_UNIT = "value"  # the `score` of a measure that is not in percent
+OWN_UNIT = "value"  # in place of a metric's name, such as "acc", if the unit is not percent
 LAYERS = "layers"  # the `level` under which the scores at inner layers are stored
 NO_CLASS = -1  # a prediction: the decoder wrote no label, or the head had none to offer
 STORED_LEVELS = ("classifier", "probe", "backbone", "jlt", LAYERS)
@@ -35,7 +35,7 @@ class MeasureEntry(NamedTuple):
     reads_train: bool  # the function takes (train, test), and otherwise only (test)
     path: str = ""  # module:function, under jlt_nb.measures
     reads_past: bool = False  # it takes (the test features just after each task was learnt, test)
-    higher_is_better: bool = True
+    is_ranked: bool = True  # whether a higher value is known to be better
 
 
 MEASURES = {
@@ -44,14 +44,14 @@ MEASURES = {
     "silhouette": MeasureEntry("silhouette ×100", OWN_UNIT, False, "separation:silhouette"),
     "fisher": MeasureEntry("Fisher ratio", OWN_UNIT, False, "separation:fisher"),
     "drift": MeasureEntry(
-        "drift", OWN_UNIT, False, "drift:drift", reads_past=True, higher_is_better=False
+        "drift", OWN_UNIT, False, "drift:drift", reads_past=True, is_ranked=False
     ),
 }
 
 
 def measure_entry(variant: str) -> MeasureEntry:
-    """The entry of a built-in measure, or the one that all users' functions have."""
-    users = MeasureEntry(variant, OWN_UNIT, reads_train=True, higher_is_better=False)
+    """The entry of the built-in measure with this name, or a default for a user's measure."""
+    users = MeasureEntry(variant, OWN_UNIT, reads_train=True, is_ranked=False)
     return MEASURES.get(variant, users)
 
 
@@ -62,7 +62,7 @@ def is_clustering(variant: str) -> bool:
 
 
 def variant_of(name: str) -> str:
-    """The stored name of a measure or a JLT head, which is a user's without its `module:`."""
+    """The name under which a measure or JLT head is stored: "my_file:mine" becomes "mine"."""
     return name.split(":", 1)[-1]
 
 
@@ -100,7 +100,7 @@ class MeasureKey(str):
         return self.level == "probe"
 
     def is_among(self, stored: Collection[str]) -> bool:
-        """Whether the `stored` measures have its scores. Those at all layers cover each layer."""
+        """Whether this measure is in `stored`. A key that ends in @all includes every layer."""
         if self.level == LAYERS and f"{self.rpartition('@')[0]}@all" in stored:
             return True
         return self in stored
@@ -115,18 +115,19 @@ class MeasureKey(str):
 
 
 CLASSIFIER = MeasureKey.of("classifier")
-FULL_MATRIX = MeasureKey("jlt/per_task/full_matrix")  # per-task JLT in every cell of its matrix
+# The JLT head `per_task`, scored on every old task after every task.
+FULL_MATRIX = MeasureKey("jlt/per_task/full_matrix")
 
 
 class Score(NamedTuple):
     """One row of scores.csv. Tasks count from 1, and `trained` 0 is the pretrained model."""
 
     level: str
-    variant: str
-    score: str
-    trained: int
-    tested: int
-    value: float  # percent, unless `score` is `value`
+    variant: str  # which measure of that level, such as "kmeans"
+    score: str  # the metric's name, such as "acc" or "nmi"
+    trained: int  # the number of tasks learnt
+    tested: int  # the task that was scored
+    value: float  # in percent, unless the metric is OWN_UNIT
 
     @property
     def key(self) -> MeasureKey:
@@ -138,5 +139,5 @@ class Score(NamedTuple):
         return self._replace(level=key.level, variant=key.variant, score=f"{self.score}@{layer}")
 
 
-# Takes `variant/score` of such a row apart again.
+# Parses the "variant/score" of a score at an inner layer, such as "backbone/kmeans@all/acc@3".
 LAYER_SCORE = r"(?P<level>\w+)/(?P<variant>\w*)@\w+/(?P<score>\w+)@(?P<layer>\d+)"

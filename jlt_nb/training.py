@@ -32,7 +32,7 @@ class Recipe(NamedTuple):
         return math.ceil(batches / self.accumulation)
 
     def rate_factor(self, steps: int) -> Callable[[int], float] | None:
-        """The factor on the learning rates at each of so many steps. None stands for always 1."""
+        """The factor on the learning rates, as a function of the step. None means always 1."""
         if self.schedule == "constant" and not self.warmup:
             return None
         from transformers import get_scheduler
@@ -63,7 +63,7 @@ class Epochs:
 
 @dataclass
 class Loop:
-    """A call of `fit` that is under way. A saver stores it, and may set it to a stored step."""
+    """The state of a running `fit`. A `Saver` checkpoints it, and restores it on resuming."""
 
     name: str
     optimizer: Optimizer
@@ -82,8 +82,8 @@ class Loop:
             if not math.isfinite(value):
                 raise UserError(
                     f"The loss is {value} at {self.name}, step {len(self.losses)}. "
-                    "Try a lower lr, or dtype float32. In a loss of your own, mind that a class "
-                    "which may not be chosen has logit -inf."
+                    "Try a lower lr, or dtype float32. In a loss of your own, note that a class "
+                    "which the model has not met has logit -inf."
                 )
 
 
@@ -129,7 +129,7 @@ def fit(
                     if recipe.max_grad_norm:
                         torch.nn.utils.clip_grad_norm_(weights_of(optimizer), recipe.max_grad_norm)
                     if rate_factor:
-                        _scaled_step(optimizer, rate_factor(number))
+                        _scaled_step(optimizer, rate_factor(min(number, total - 1)))
                     else:
                         optimizer.step()
                     optimizer.zero_grad()

@@ -28,7 +28,9 @@ def bwt(matrix: ArrayLike) -> float:
 
 
 def fwt(matrix: ArrayLike) -> float:
-    """The paper's forward transfer, after minus before: the mean of a[i, i] - a[i - 1, i].
+    """The paper's FWT: a task's score just after it is learnt, minus its score just before.
+
+    That is the mean over i > 1 of a[i, i] - a[i - 1, i].
 
     Args:
         matrix: Scores a[trained, tested], with a row for each task and perhaps the pretrained
@@ -42,7 +44,9 @@ def fwt(matrix: ArrayLike) -> float:
 
 
 def gem_fwt(matrix: ArrayLike, untrained: ArrayLike | None = None) -> float:
-    """GEM's forward transfer, before minus untrained: the mean of a[i - 1, i] - untrained[i].
+    """GEM's FWT: a task's score just before it is learnt, minus the pretrained model's score.
+
+    That is the mean over i > 1 of a[i - 1, i] - untrained[i].
 
     Args:
         matrix: Scores a[trained, tested], with a row for each task and perhaps the pretrained

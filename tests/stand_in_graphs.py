@@ -111,5 +111,5 @@ def pretend_to_have_graphs(monkeypatch):
     monkeypatch.setattr(FeatureExtractor, "packs", lambda *_: False)
     monkeypatch.setattr(FeatureExtractor, "avoids_waiting", lambda *_: True)
     monkeypatch.setattr("jlt_nb.methods.base.skip_unused_rows", lambda *_: None)
-    for module in ("methods.replaying", "measures.small_steps"):
+    for module in ("methods.cuda_graphs", "measures.small_steps"):
         monkeypatch.setattr(f"jlt_nb.{module}.has_graphs", lambda _: True)

@@ -1,7 +1,7 @@
 """Scoring a user's code, with nothing in its input that gives an answer away.
 
-It gets no label, and no task outside TIL. Rows come in an order that their texts decide, with all
-tasks mixed, so a row's place and its batch tell nothing either. A decoder writes its label itself.
+It gets no label, and no task outside TIL. Rows are sorted by their token ids, with all tasks mixed,
+so a row's place and its batch reveal nothing either. A decoder writes its label itself.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,8 +16,8 @@ from jlt_nb.models.encoded import Encoded
 from jlt_nb.models.forms import DecoderForm
 from jlt_nb.models.generation import generate
 from jlt_nb.models.model import Model
-from jlt_nb.models.probing import close
 from jlt_nb.models.rows import Row
+from jlt_nb.models.trial_passes import close
 from jlt_nb.origin import cause_of
 
 
@@ -77,9 +77,10 @@ def written(model: Model, rows: Sequence[Row], head: nn.Module | None) -> list[t
 def check_against_predictor(
     model: Model, rows: Sequence[Row], scored: Tensor, head: nn.Module | None = None
 ) -> None:
-    """Raise unless rows with the `scored` features get the outputs that each gets alone.
+    """Raise if a row's output while it is scored differs from its output when it is alone.
 
-    A predictor may be given one text at a time, and must then give the scored answers.
+    `scored` are the rows' features from scoring. A predictor may be given one text at a time, and
+    must then give the scored answers.
     """
     tasks = torch.tensor([row.task if model.til else 0 for row in rows], device=model.device)
 
@@ -104,8 +105,8 @@ def check_against_predictor(
         if not agree(together, alone) and agree(alone, outputs_alone()):
             subject = "The model" if head is None else "A JLT head"
             raise UserError(
-                f"{subject} reads a test text in one way while it is scored, and in another when a "
-                "predictor gives it that text alone. So its scores would not be its predictor's. "
+                f"{subject} gives a test text one output while it is scored, and another when it "
+                "gets that text alone. So its scores would not be its predictor's. "
                 "Its output must not depend on a batch's other rows, on padding, on a row's label, "
                 "or on its task outside TIL."
             )

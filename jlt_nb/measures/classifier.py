@@ -35,13 +35,13 @@ class Answers(NamedTuple):
 
 
 def accuracy(snapshot: Snapshot, task: int, head: nn.Module | None = None) -> dict[str, float]:
-    return answers(snapshot, task, head, name_errors=False).accuracy()
+    return answers(snapshot, task, head, decode_wrong_answers=False).accuracy()
 
 
 def answers(
-    snapshot: Snapshot, task: int, head: nn.Module | None = None, name_errors: bool = True
+    snapshot: Snapshot, task: int, head: nn.Module | None = None, decode_wrong_answers: bool = True
 ) -> Answers:
-    """Without `name_errors`, a decoder's wrong answer counts as no class, which is quicker.
+    """Without `decode_wrong_answers`, a decoder's wrong answer is no class, which is quicker.
 
     A decoder's states come from feeding it the gold label. Greedy decoding writes that label and
     EOS exactly when the top token at each of those positions is the gold one, so nothing has to be
@@ -67,7 +67,7 @@ def answers(
     else:
         choose = partial(model.choose, task=task if model.til else None, head=head)
         written = _written(snapshot.of("test", task), first, choose)
-        if name_errors:
+        if decode_wrong_answers:
             _finish_answers(snapshot, rows, written, list(classes), choose)
     predicted = torch.tensor([classes.get(tokens, NO_CLASS) for tokens in written])
     if not _first_tokens_differ(rows):
@@ -113,10 +113,11 @@ def _written(fed: Encoded, first: Tensor, choose: Choose) -> list[Tokens]:
 def _finish_answers(
     snapshot: Snapshot, rows: list[Row], written: list[Tokens], labels: list[Tokens], choose: Choose
 ) -> None:
-    """Extend each answer until it is a whole label, or the start of none.
+    """Continue each wrong answer until it is a whole label, or until no label starts with it.
 
     An answer that starts a label is fed the rest of that label, which shows how far the model
-    would follow it. Errors gather on few labels, so the one written most often is tried first.
+    would follow it. Most wrong answers are the same few labels, so the most frequent is tried
+    first.
     """
     counts = snapshot.once("labels written", Counter)
     while True:

@@ -38,7 +38,7 @@ def clustering(
 
 
 def _task_classes(labels: np.ndarray, tasks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Count each label of each task as a class. Returns the classes' labels, and the rows'."""
+    """Treat each (label, task) as a class. Returns each class's label, and each row's class."""
     pairs, row_classes = np.unique(np.stack([labels, tasks], axis=1), axis=0, return_inverse=True)
     return pairs[:, 0], row_classes
 
@@ -98,7 +98,7 @@ def cluster_scores(
     """Match clusters to classes once, on all rows. Then score each task's rows, in percent."""
     class_labels, _ = _task_classes(labels, tasks)
     cluster_ids = _renumbered(cluster_ids)
-    # A cluster that is matched to a class gets right all of its rows with that label, in any task.
+    # A cluster's rows count as right for a class if they have its label, whichever their task.
     hits = contingency_matrix(labels, cluster_ids)[_renumbered(class_labels)]
     classes, matched_clusters = linear_sum_assignment(hits, maximize=True)
     cluster_labels = np.full(cluster_ids.max() + 1, -1)

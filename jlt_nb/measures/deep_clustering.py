@@ -1,4 +1,4 @@
-"""Deep embedded clustering (Xie et al. 2016), in the transfer paper's small form."""
+"""Deep embedded clustering (Xie et al. 2016), as small as in the paper that we reproduce."""
 
 import numpy as np
 import torch

@@ -17,7 +17,8 @@ def linear_cka(x: np.ndarray, y: np.ndarray) -> float:
     """The similarity of two sets of features for the same rows (Kornblith et al. 2019).
 
     A rotation, a shift or a uniform scaling leaves it at 1. This is the debiased form, so unrelated
-    features give about 0 however few the rows. It is NaN for too few rows or constant features.
+    features give about 0 however few the rows. It is NaN for too few rows, or if just one set is
+    constant.
     """
     if len(x) < LEAST_ROWS:
         return np.nan

@@ -34,7 +34,14 @@ def feature_scores(
     if key in wanted:
         published = settings.probe == "published"
         splits = features("train"), features("test")
-        values = probe(*splits, til=til, published=published, seed=settings.seed, device=device)
+        values = probe(
+            *splits,
+            til=til,
+            published=published,
+            seed=settings.seed,
+            device=device,
+            speedups=settings.speedups,
+        )
         for tested, value in enumerate(values, start=1):
             yield Score("probe", key.variant, "acc", trained, tested, value)
     for algorithm in settings.clustering:
@@ -94,7 +101,7 @@ class PastFeatures:
         self.values: np.ndarray | None = None  # of the learnt tasks' rows, in task order
 
     def scores(self, features: Callable[[str], Features], trained: int) -> Iterator[Score]:
-        """Call at each measured checkpoint in turn."""
+        """Call after each task in turn."""
         if not (self.variants and trained):
             return
         now = features("test")
@@ -108,20 +115,20 @@ class PastFeatures:
 
 def snapshot_scores(
     stored_features: Callable[[int, str], Features | None],
-    checkpoints: Iterable[int],
+    task_counts: Iterable[int],
     settings: Settings,
     wanted: set[MeasureKey],
     functions: Functions | None = None,
     past: PastFeatures | None = None,
 ) -> list[Score] | None:
-    """`feature_scores` at each of a run's checkpoints, or None if some features were not kept."""
+    """`feature_scores` after each of these numbers of tasks. None if features were not kept."""
     if past is None or past.values is not None:
         past = PastFeatures(wanted)
     splits = ["test"]
     if any(key.needs_training_features for key in wanted):
         splits.append("train")
     scores: list[Score] = []
-    for trained in checkpoints:
+    for trained in task_counts:
         features = {}
         for split in splits:
             stored = stored_features(trained, split)

@@ -9,7 +9,7 @@ from jlt_nb.measures.features import feature_scores
 from jlt_nb.measures.snapshot import Snapshot
 from jlt_nb.models.blocks import block_names
 from jlt_nb.models.model import Model
-from jlt_nb.models.probing import with_inner_blocks
+from jlt_nb.models.trial_passes import with_inner_blocks
 from jlt_nb.scores import Features, Score
 
 

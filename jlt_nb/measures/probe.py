@@ -22,8 +22,13 @@ def probe(
     published: bool,
     seed: int,
     device: torch.device | None = None,
+    speedups: bool = True,
 ) -> list[float]:
-    """Each task's accuracy in percent, choosing among all classes or, in TIL, among the task's."""
+    """Each task's accuracy in percent, choosing among all classes or, in TIL, among the task's.
+
+    The probe is a logistic regression or, if `published`, the one of Zheng et al. (2024), which the
+    paper that we reproduce uses.
+    """
     groups = [(train, test)]
     if til:
         groups = list(zip(train.by_task(), test.by_task(), strict=True))
@@ -32,7 +37,7 @@ def probe(
         features = torch.from_numpy(train_rows.values).to(device)
         labels = torch.from_numpy(train_rows.labels).to(device)
         if published:
-            head = _published(features, labels, seed).cpu()
+            head = _published(features, labels, seed, speedups).cpu()
         else:
             head = fit_linear(features, labels, of_classes=True).cpu()
         predicted = head.outputs_at(head(torch.from_numpy(test_rows.values)).argmax(dim=-1))
@@ -42,7 +47,7 @@ def probe(
     return accuracies
 
 
-def _published(features: Tensor, labels: Tensor, seed: int) -> LinearHead:
+def _published(features: Tensor, labels: Tensor, seed: int, speedups: bool) -> LinearHead:
     """Zheng et al.'s recipe: raw features, no bias, and Adam at 1e-3."""
     outputs, targets = labels.unique(return_inverse=True)
     with seeded(seed):
@@ -50,5 +55,7 @@ def _published(features: Tensor, labels: Tensor, seed: int) -> LinearHead:
         orders = [torch.randperm(len(labels)) for _ in range(PUBLISHED_EPOCHS)]
     batches = [batch for order in orders for batch in order.split(PUBLISHED_BATCH_SIZE)]
     optimizer = torch.optim.Adam(layer.parameters(), lr=1e-3)
-    train_head(lambda rows: layer(features[rows]), targets, batches, optimizer, "the probe", True)
+    train_head(
+        lambda rows: layer(features[rows]), targets, batches, optimizer, "the probe", speedups
+    )
     return LinearHead(layer.weight, features.new_zeros(len(outputs)), outputs, of_classes=True)

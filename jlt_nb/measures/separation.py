@@ -56,7 +56,8 @@ def fisher(test: Features) -> list[float]:
 
 
 def _unit(values: np.ndarray) -> np.ndarray:
-    return normalize(values.astype(np.float64), copy=False)  # a decoder's cosines are all near 1
+    # In float64, because a decoder's cosines are all so near 1 that float32 would tie them.
+    return normalize(values.astype(np.float64), copy=False)
 
 
 def _accuracies(chosen: np.ndarray, test: Features) -> list[float]:

@@ -59,9 +59,9 @@ class Snapshot:
         return self.model.encode(rows)
 
     def of(self, split: str, task: int) -> Encoded:
-        """A task's states. A training row has its feature, and a test row one for each target.
+        """A task's hidden states: one for each training row, and one for each test row's target.
 
-        If the model is scored blind, a test row too has only its feature.
+        If the model is scored blind, a test row too has only one state.
         """
         if (split, task) in self._encoded:
             return self._encoded[split, task]
@@ -79,7 +79,7 @@ class Snapshot:
         return self._encoded[split, task]
 
     def whole_labels(self, task: int) -> Encoded:
-        """A task's training rows with a state for each target. A decoder's need another pass."""
+        """A task's training rows with a state for each target. A decoder needs another pass."""
         if self.model.form.writes_labels:
             return self.encode(self.rows["train"][task])
         return self.of("train", task)
@@ -133,7 +133,7 @@ class Snapshot:
 
     @cached_property
     def _questions(self) -> list[Row]:
-        """All tasks' test rows, each up to its feature."""
+        """All tasks' test rows, without their labels' tokens."""
         return [row.first_target() for task_rows in self.rows["test"] for row in task_rows]
 
     @cached_property

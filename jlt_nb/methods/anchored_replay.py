@@ -39,7 +39,7 @@ class AnchoredReplay(Method):
         mean_pooled: bool = True
         """The feature is the mean of the text's states. False takes the feature that Base has."""
         depths: Count = 4
-        """The feature is taken at so many evenly spaced blocks, of which the last is one."""
+        """How many evenly spaced blocks give the feature, counting the last block."""
         features: int = Field(6144, ge=0)
         """The number of random Fourier features beside the linear ones."""
         sigma: float = Field(0.5, gt=0)
@@ -61,11 +61,11 @@ class AnchoredReplay(Method):
         carry: bool = True
         """Move the old statistics with the features' drift."""
         trained_tasks: int | None = Field(None, ge=0)
-        """The backbone is frozen after so many tasks. None trains it on all."""
+        """The backbone is frozen after this number of tasks. None trains it on all."""
         trained_share: float = Field(0.25, gt=0, le=1)
         """The share of the blocks that train, from the top. At 1 the embeddings train too."""
         least_scale: float = Field(0.1, ge=0)
-        """No feature is divided by less than this share of the median deviation."""
+        """In standardizing, the floor on a dimension's deviation, as a share of the median one."""
 
     traits = Traits(
         has_head=False, own_form=True, settings={"epochs": 1, "batch_size": 16, "lr": 5e-5}
@@ -128,7 +128,7 @@ class AnchoredReplay(Method):
         places = self.head.linear(states) @ self._whitening
         centre = self._means.mean(dim=0)
         cosines = normalize(places - centre) @ normalize(self._means - centre).T
-        labels = self.model.staged(batch).labels[:, None]
+        labels = self.model.collated(batch).labels[:, None]
         # In DIL a label has a mean in each of its tasks, and any of them is right.
         is_wrong = self.head.labels[: len(self._means)] != labels
         log_right = (SHARPNESS * cosines).log_softmax(dim=1).masked_fill(is_wrong, -torch.inf)
@@ -144,11 +144,11 @@ class AnchoredReplay(Method):
         now = self._features(rows) if has_moved else self._before
         labels = _labels(rows)
         with FastProducts() if self.settings.speedups else nullcontext():
-            after = self.head.lift(now).cpu()
+            after = self.head.expanded(now).cpu()
             statistics = statistics_of(after[: len(rows)], labels, torch.float32)
             old = self.statistics
             if old is not None and has_moved and self.options.carry:
-                old = carried(old, self.head.lift(self._before).cpu(), after, len(self.anchors))
+                old = carried(old, self.head.expanded(self._before).cpu(), after, len(self.anchors))
         if old is not None:
             statistics = old.plus(statistics)
         self.statistics = statistics
@@ -173,7 +173,7 @@ class AnchoredReplay(Method):
             self.model.freeze_backbone()
 
     def _features(self, rows: list[Row]) -> Tensor:
-        """The features of the rows, and then of the anchors. The first task's standardize all."""
+        """The rows' features, then the anchors'. In task 1 this also sets the head's scaling."""
         features = self.model.encode(rows).features
         if not self.anchors:
             self.head.standardize(features, self.options.least_scale)

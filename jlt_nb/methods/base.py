@@ -16,7 +16,7 @@ from jlt_nb.config.declarations import CheckedValues, Traits
 from jlt_nb.config.option_values import OptionValues
 from jlt_nb.data.stream import Task
 from jlt_nb.methods import weights
-from jlt_nb.methods.replaying import replaying
+from jlt_nb.methods.cuda_graphs import cuda_graphs
 from jlt_nb.models.forms import DecoderForm, EncoderForm, Form, PromptForm
 from jlt_nb.models.model import Model
 from jlt_nb.models.pretrained import Pretrained
@@ -34,26 +34,29 @@ class TaskLog(NamedTuple):
     """What happened while a task was learnt."""
 
     losses: list[float]  # of each step
-    trained_sizes: dict[int, int]  # the entries of each weight that was trained, by its id
+    trained_sizes: dict[int, int]  # from each trained weight's id() to its numel()
 
 
 class Method:
     """Base: train each task in turn with cross-entropy, and keep nothing between tasks.
 
     A subclass overrides any of `setup`, `begin_task`, `batches`, `loss`, `after_step` and
-    `end_task`. Whatever it assigns to `self` is checkpointed, and counts as what it keeps. Any
-    weight in there that requires a gradient is trained. See docs/own_method.md.
+    `end_task`. Whatever it assigns to `self` is checkpointed, and is reported as the memory that
+    the method needs. Any weight on `self` that requires a gradient is trained. See
+    docs/own_method.md.
     """
 
     class Options(CheckedValues):
-        """The method's options. Each is a field with a default, and a string that describes it."""
+        """The method's options. Each is a field with a default, followed by its docstring."""
 
+    # Facts about the method that decide which settings it accepts. `Traits` explains each.
     traits: ClassVar[Traits] = Traits()
     decoder_form: ClassVar[type[Form]] = DecoderForm
-    model_class: ClassVar[type[Model]] = Model  # a subclass may change what a row's states are
+    model_class: ClassVar[type[Model]] = Model  # a subclass may compute other hidden states
     # The attributes that a resumed run makes again, so that no checkpoint needs them.
     rebuilt_attributes: ClassVar[tuple[str, ...]] = ("pretrained", "settings", "options", "rng")
-    language_model: Model | None = None  # a decoder's, while it trains through class heads
+    # If a decoder trains class heads, this is the same backbone with its LM head, for JLT to tune.
+    language_model: Model | None = None
 
     def __init_subclass__(cls) -> None:
         note_subclass(cls)
@@ -68,14 +71,14 @@ class Method:
         self.model = self.build_model()
         if not isinstance(self.model, self.model_class):
             self.model = pretrained.as_class(self.model, self.model_class)
-        pretrained.forget_texts()
+        pretrained.drop_stream()
         self.settings = self.settings.model_copy(update={"max_length": self.model.form.max_length})
         self.rng = random.Random(0)
         self.notes: dict[str, Any] = {}  # about the latest task; they go into run.json
         self.task_number = 0  # from 1
         self._step_losses: list[float] = []
         self._trained_sizes: dict[int, int] = {}
-        self._saver: Any = None  # while a task is being learnt
+        self._saver: Any = None  # writes checkpoints within a task; None between tasks
         self.setup()
         weights.move_to_device_and_clear_grads(self, pretrained.device)
 
@@ -109,7 +112,7 @@ class Method:
         """Store what the method keeps of `task`, whose training examples are `rows`."""
 
     def resumed(self) -> None:
-        """Called before a checkpoint of `task_number` tasks is restored, to add any hooks again."""
+        """Called on resuming, before the state is loaded. Redo any freezing and torch hooks."""
 
     def build_model(self) -> Model:
         pretrained = self.pretrained
@@ -119,10 +122,10 @@ class Method:
         if self.settings.classifier == "lm":
             return model
         lm_head = copy.deepcopy(model.head).requires_grad_(self.settings.jlt_in_training)
-        self.language_model = pretrained.around(model.backbone, lm_head, model.form)
+        self.language_model = pretrained.assemble(model.backbone, lm_head, model.form)
         heads = pretrained.task_heads()
         heads.cosine = self.settings.classifier == "cosine"
-        return pretrained.around(model.backbone, heads, pretrained.form(PromptForm))
+        return pretrained.assemble(model.backbone, heads, pretrained.form(PromptForm))
 
     @property
     def evaluated(self) -> Model:
@@ -144,7 +147,7 @@ class Method:
         return {"training": self.steps_over(sizes[task.index])}
 
     def steps_over(self, rows: int, size: int | None = None, epochs: int | None = None) -> int:
-        """The steps that a loop takes over so many rows. By default the settings give the rest."""
+        """The steps of a loop over `rows` rows. `size` and `epochs` default to the settings."""
         batches = math.ceil(rows / (size or self.settings.batch_size))
         return (epochs or self.settings.epochs) * self._recipe.steps_for(batches)
 
@@ -153,7 +156,7 @@ class Method:
         self.rng.seed(f"{self.settings.seed} {task.index}")
         self.task_number = task.index + 1
         self.notes = {}
-        self.model.seen.fill_(self.task_number)
+        self.model.seen.fill_(self.task_number)  # the number of tasks that the model has met
         self._saver = saver
         chosen = self.begin_task(task, rows)
         self.train_on(rows if chosen is None else chosen)
@@ -172,6 +175,7 @@ class Method:
             return
         self.model.train()
         weights.move_to_device_and_clear_grads(self, self.pretrained.device)
+        weights.add_new_weights(self)
         loss = weights.checked_loss(self) if is_users(type(self).__module__) else self.loss
         losses = self.run_loop(name, self.model, loss, epochs, self.optimizers[0], self._stepped)
         self._step_losses += losses
@@ -188,7 +192,7 @@ class Method:
     ) -> list[float]:
         """Train `model` with the run's recipe, speed-ups and checkpoints. Every loop uses this."""
         saver = self._saver.for_loop(self, name) if self._saver else None
-        with subnormals_flushed(self.settings.speedups), replaying(self, model) as graphs:
+        with subnormals_flushed(self.settings.speedups), cuda_graphs(self, model) as graphs:
             losses = fit(
                 loss,
                 epochs,
@@ -203,7 +207,11 @@ class Method:
         return losses
 
     def epochs(self, rows: list[Row], count: int) -> Epochs:
-        """A user's `batches` is called before each epoch, since it may depend on the training."""
+        """The batches of `count` epochs.
+
+        A built-in method draws them all now. A user's draws each epoch's just before that epoch,
+        since its choice may depend on the training so far.
+        """
 
         def draw() -> list[list[Row]]:
             was_training = self.model.training
@@ -221,7 +229,10 @@ class Method:
 
     @cached_property
     def optimizers(self) -> list[AdamW]:
-        """One for the whole run, and a second for the head under `jlt_in_training`."""
+        """One optimizer for the whole run.
+
+        The setting `jlt_in_training` adds a second, which tunes the head alone after each step.
+        """
         modules = [value for value in vars(self).values() if isinstance(value, nn.Module)]
         optimizers = [self.optimizer_for(self.model, nn.ModuleList(modules))]
         if self.settings.jlt_in_training:
@@ -232,8 +243,8 @@ class Method:
         """AdamW over the trainable weights of `modules`, with class heads at their own rate."""
         settings = self.settings
         is_tied = any(weight is model.embeddings.weight for weight in model.head.parameters())
-        is_papers = self._recipe == PAPER_RECIPE and settings.weight_decay is None
-        skip_unused_rows(model.embeddings, is_papers and not is_tied)
+        has_paper_recipe = self._recipe == PAPER_RECIPE and settings.weight_decay is None
+        skip_unused_rows(model.embeddings, has_paper_recipe and not is_tied)
         head_weights = weights.class_head_weights(model)
         heads = [weight for weight in modules.parameters() if weight in head_weights]
         trainable = [weight for weight in modules.parameters() if weight.requires_grad]
@@ -266,20 +277,20 @@ class Method:
         self.after_step()
 
     def _tune_head(self, rows: list[Row]) -> None:
-        """The second optimizer of the paper's appendix: the head alone, on first targets."""
+        """One step for the head alone, on each label's first token, as in the paper's appendix."""
         rows = [row._replace(targets=row.targets[:1]) for row in rows]
         with self.model.inference():
             features = self.model.states(rows)
         if self.language_model:
             label_tokens = self.language_model.form.targets
             rows = [row._replace(targets=label_tokens[row.label][:1]) for row in rows]
-        self.for_jlt(self.model).scores(features, rows).cross_entropy().backward()
+        self.for_jlt(self.model).apply_head(features, rows).cross_entropy().backward()
         self.optimizers[1].step()
         self.optimizers[1].zero_grad()
 
 
 def split(batch: Sequence[Row]) -> tuple[list[Row], list[Row]]:
-    """A batch's new rows and its replayed ones. A short batch does not divide into halves."""
+    """Split a batch into its new rows and its replayed rows, by `row.replayed`."""
     new = [row for row in batch if not row.replayed]
     replayed = [row for row in batch if row.replayed]
     return new, replayed

@@ -72,7 +72,7 @@ class Checkpoints(Method):
             speed_up(network)
         if head is None:
             head = network.get_output_embeddings()
-        self.model = pretrained.around(network.base_model, head, form)
+        self.model = pretrained.assemble(network.base_model, head, form)
         self.model.seen.fill_(self.task_number)
         if source and source.labels is not None:
             self.classifier = classifier_model(network, source, self.model)

@@ -16,9 +16,9 @@ from jlt_nb.models.rows import Row
 class Clser(ER):
     """L = CE(all rows) + λ MSE(working model, the more confident moving average on replay).
 
-    Keeps ER's buffer, and a fast and a slow average of the whole model. They start at the end of
-    task 1, where the source paper starts them with training. The working model is measured, as in
-    the transfer paper; `evaluate: slow` gives the source paper's choice.
+    Keeps ER's buffer, and a fast and a slow average of the whole model. They start after task 1,
+    whereas the source paper starts them at the first step. The working model is measured, as in the
+    paper that we reproduce; `evaluate: slow` gives the source paper's choice.
     """
 
     class Options(ER.Options):
@@ -29,7 +29,7 @@ class Clser(ER):
         slow_probability: float = Field(0.7, ge=0, le=1)
         """The chance that a step updates the slow average."""
         decay: float = Field(0.999, ge=0, le=1)
-        """The most that an update keeps of an average."""
+        """The upper limit on the moving averages' momentum."""
         evaluate: Literal["slow", "working"] = "working"
         """The model that is measured: the one that trains, or the slow average."""
 

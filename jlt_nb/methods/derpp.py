@@ -14,8 +14,8 @@ class Derpp(ER):
     """L = CE(new) + β CE(replay) + α MSE(student, teacher on replay).
 
     Keeps ER's buffer and a copy of the model from the end of the last task. The source paper stores
-    logits in the buffer instead, and draws two replay batches; the transfer paper uses this teacher
-    and one batch.
+    logits in the buffer instead, and draws two replay batches. The paper that we reproduce uses
+    this teacher and one batch.
     """
 
     class Options(ER.Options):

@@ -11,8 +11,8 @@ from jlt_nb.models.rows import Row
 class ER(Method):
     """From task 2 on, half of each batch is drawn from the buffer, with replacement.
 
-    Keeps `per_class` random training rows of each class. One row is the transfer paper's buffer;
-    the source paper fills a fixed budget instead.
+    Keeps `per_class` random training rows of each class. The paper that we reproduce keeps one. The
+    source paper fills a fixed budget instead.
     """
 
     class Options(Method.Options):

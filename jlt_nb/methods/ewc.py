@@ -19,8 +19,9 @@ class EWC(OnNewClasses):
     After each task, F ← γ F + mean (∂ log p(y | x) / ∂θ)², and θ* ← θ. Keeps F and θ*.
 
     Departures from the source papers: y is the true label and not a sampled one, and F is not
-    normalized. FACIL differs too: it squares the gradients of whole batches, takes the predicted
-    label among all classes for y, and averages the old F with the new.
+    normalized. The library FACIL (Masana et al. 2022) differs too: it squares the gradients of
+    whole batches, takes the predicted label among all classes for y, and averages the old F with
+    the new.
     """
 
     class Options(OnNewClasses.Options):

@@ -21,7 +21,7 @@ class FeCAM(OnFrozenFeatures):
 
     class Options(OnFrozenFeatures.Options):
         shrinkage: float = Field(1.0, gt=0)
-        """γ, how many mean variances are added to the diagonal of each class's covariance."""
+        """γ. The diagonal of each class's covariance gains γ times its mean variance."""
 
     traits = OnFrozenFeatures.traits._replace(shares_labels=False)
 

@@ -20,7 +20,7 @@ class GenerativeReplay(Method):
         sample_ratio: float = Field(0.2, ge=0)
         """γ, the samples to generate, as a share of the new task's examples."""
         top_k: Count = 20
-        """Each token is drawn from so many of the likeliest."""
+        """Each token is drawn from the k likeliest."""
 
     traits = Traits(needs_decoder=True, generative=True, own_form=True)
 

@@ -1,7 +1,8 @@
-"""Writing config/methods.json, from which readers learn of the methods without importing torch.
+"""Writing config/methods.json, so that code can list the methods without importing torch.
 
-Run `make index` after changing a built-in method. Until then it counts as a user's method. If its
-scores change, also raise its number in results/revisions.py.
+Run `make index` after changing a built-in method. Until then the edited method is treated as a
+user's, so its stored runs are not reused. If its scores change, also raise its revision in
+results/revisions.py.
 """
 
 import json

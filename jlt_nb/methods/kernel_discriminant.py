@@ -36,31 +36,31 @@ class KernelDiscriminant(nn.Module):
         self.register_buffer("scatter", torch.zeros(features, features))
         self.register_buffer("weight", torch.zeros(features, classes))
 
-    def lift(self, h: Tensor) -> Tensor:
+    def expanded(self, h: Tensor) -> Tensor:
         """φ(h), whose inner products tend to exp(-σ‖x - y‖²)."""
         angles = (2 * self.sigma).sqrt() * (h @ self.directions) + self.phases
         return math.sqrt(2 / len(self.phases)) * angles.cos()
 
     def add(self, h: Tensor, labels: Tensor) -> None:
         """Update the statistics with a task's rows. In DIL their classes may have rows already."""
-        lifted = self.lift(h.to(self.means.device))
+        expanded = self.expanded(h.to(self.means.device))
         for label in labels.unique().tolist():
             in_class = labels == label
-            mean = lifted[in_class].mean(dim=0)
+            mean = expanded[in_class].mean(dim=0)
             new = int(in_class.sum())
             old = float(self.counts[label])
-            lifted[in_class] -= mean
+            expanded[in_class] -= mean
             if old:  # the spread between the old rows' mean and the new rows'
                 shift = mean - self.means[label]
                 self.scatter.addr_(shift, shift, alpha=old * new / (old + new))
                 mean = self.means[label] + shift * new / (old + new)
             self.means[label] = mean
             self.counts[label] = old + new
-        self.scatter.addmm_(lifted.T, lifted)
+        self.scatter.addmm_(expanded.T, expanded)
         self.weight = self._solve().to(self.means.device)
 
     def forward(self, h: Tensor) -> Tensor:
-        scores = 2 * self.lift(h) @ self.weight - (self.means.T * self.weight).sum(dim=0)
+        scores = 2 * self.expanded(h) @ self.weight - (self.means.T * self.weight).sum(dim=0)
         return scores.masked_fill(self.counts == 0, -torch.inf)
 
     def _solve(self) -> Tensor:

@@ -16,9 +16,9 @@ from jlt_nb.models.rows import Row
 class LamolG(GenerativeReplay):
     """L = CE* = CE_QA + λ CE_LM, on new rows shuffled with samples of earlier tasks.
 
-    The QA loss is on the label, and the LM loss on the whole row. Keeps nothing. All tasks share
-    one generation token. Unlike in the source paper, a row has no question. A sample's label is
-    not checked.
+    CE_QA is the loss on the label's tokens, and CE_LM the loss on the whole row. Keeps nothing. All
+    tasks share one generation token. The source paper appends a question to each text, and we do
+    not. A sample's label is not checked.
     """
 
     class Options(GenerativeReplay.Options):

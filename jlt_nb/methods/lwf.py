@@ -28,14 +28,14 @@ class LwF(OnNewClasses):
 
     def loss(self, batch: list[Row]) -> Tensor:
         states = self.model.states(batch)
-        loss = self.over_new_classes(self.model.scores(states, batch), batch).cross_entropy()
+        loss = self.over_new_classes(self.model.apply_head(states, batch), batch).cross_entropy()
         if self.teacher is None:
             return loss
         teacher_states = self.teacher.states(batch)
         temperature = self.options.temperature
         for rows in self._for_old_outputs(batch):
-            taught = self.teacher.scores(teacher_states, rows).logits
-            distillation = self.model.scores(states, rows).distillation(taught, temperature)
+            taught = self.teacher.apply_head(teacher_states, rows).logits
+            distillation = self.model.apply_head(states, rows).distillation(taught, temperature)
             loss = loss + self.options.weight * distillation / temperature**2
         return loss
 

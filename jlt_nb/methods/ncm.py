@@ -49,7 +49,7 @@ class OnFrozenFeatures(Method):
         return []
 
     def held_out(self, labels: Tensor, parts: int) -> Tensor:
-        """A mask of random rows: one of so many `parts` of each class, rounded down."""
+        """A mask of random rows: 1 / `parts` of each class, rounded down."""
         mask = torch.zeros(len(labels), dtype=torch.bool)
         for label in labels.unique():
             indices = (labels == label).nonzero().flatten().tolist()

@@ -34,7 +34,7 @@ class PCLL(GenerativeReplay):
     CE. Keeps the VAE's modules and a copy of the model from the end of the last task.
 
     Departures from the source paper: one question serves every task, the loss weights are Zheng et
-    al.'s, and the teacher reads the student's latent shift.
+    al.'s, and the teacher's input embeddings get the same latent offset as the student's.
     """
 
     class Options(GenerativeReplay.Options):

@@ -18,7 +18,7 @@ class RanPAC(OnFrozenFeatures):
     - The backbone is not adapted on the first task, which the paper calls phase 1.
     - The authors choose λ on a held-out fifth of the latest task alone, which a small task can make
       useless. Here a fifth of each class is held out, and the errors add up over all tasks so far.
-    - λ is never below G's rounding error, which a smaller one would invert.
+    - λ is at least G's rounding error. A smaller λ would amplify that noise.
     """
 
     class Options(OnFrozenFeatures.Options):
@@ -27,7 +27,7 @@ class RanPAC(OnFrozenFeatures):
         ridge: float | None = Field(None, gt=0)
         """λ of the ridge regression. None chooses one after each task."""
         depths: Count = 1
-        """h is taken at so many evenly spaced blocks. The authors take the last one alone."""
+        """How many evenly spaced blocks give h. The authors take the last block alone."""
 
     @property
     def feature_depths(self) -> int:
@@ -46,14 +46,14 @@ class RanPAC(OnFrozenFeatures):
         )
 
     def add(self, head: RandomRelu, features: Tensor, labels: Tensor) -> None:
-        lifted = head.lift(features)
+        expanded = head.expanded(features)
         one_hot = nn.functional.one_hot(labels, len(head.counts)).float()
-        self.gram.addmm_(lifted.T, lifted)
-        self.sums.addmm_(lifted.T, one_hot)
+        self.gram.addmm_(expanded.T, expanded)
+        self.sums.addmm_(expanded.T, one_hot)
         head.counts += one_hot.sum(dim=0)
         ridge = self.options.ridge
         if ridge is None:
-            self.ridge_errors += self._held_out_errors(lifted.cpu(), one_hot.cpu(), labels.cpu())
+            self.ridge_errors += self._held_out_errors(expanded.cpu(), one_hot.cpu(), labels.cpu())
             ridge = RIDGES[int(self.ridge_errors.argmin())]
         rounding = torch.finfo(self.gram.dtype).eps * float(self.gram.trace())
         self.notes["ridge"] = max(ridge, rounding)
@@ -62,11 +62,11 @@ class RanPAC(OnFrozenFeatures):
         factor = torch.linalg.cholesky(regularized)
         head.weight.copy_(torch.cholesky_solve(self.sums.cpu().double(), factor))
 
-    def _held_out_errors(self, lifted: Tensor, one_hot: Tensor, labels: Tensor) -> Tensor:
+    def _held_out_errors(self, expanded: Tensor, one_hot: Tensor, labels: Tensor) -> Tensor:
         """Each λ's squared error on a fifth of the rows, when fitted on the rest."""
         is_held_out = self.held_out(labels, parts=5)
-        u, s, v = torch.linalg.svd(lifted[~is_held_out].double(), full_matrices=False)
-        left = lifted[is_held_out].double() @ v.T
+        u, s, v = torch.linalg.svd(expanded[~is_held_out].double(), full_matrices=False)
+        left = expanded[is_held_out].double() @ v.T
         right = u.T @ one_hot[~is_held_out].double()
         predictions = [left * s / (s**2 + ridge) @ right for ridge in RIDGES]
         return torch.stack([(p - one_hot[is_held_out]).square().sum() for p in predictions])

@@ -28,7 +28,7 @@ class SeqStar(Method):
         standardize: bool = False
         """Scale the heads' input by the first task's means and deviations."""
         cosine: bool = True
-        """Cosine heads. Of linear ones, the newest outgrows the rest."""
+        """Use cosine heads. With linear heads, the newest task's logits come to dominate."""
 
     traits = Traits(frozen=True, shares_labels=False)
 
@@ -38,7 +38,7 @@ class SeqStar(Method):
             return model
         self._lm_head = model.head  # for the warm-up
         form = self.pretrained.form(PromptForm)
-        return self.pretrained.around(model.backbone, self.pretrained.task_heads(), form)
+        return self.pretrained.assemble(model.backbone, self.pretrained.task_heads(), form)
 
     @property
     def heads(self) -> TaskHeads:
@@ -60,7 +60,7 @@ class SeqStar(Method):
 
     def loss(self, batch: list[Row]) -> Tensor:
         features = torch.stack([self._features[row] for row in batch])
-        return self.model.scores(features, batch).cross_entropy()
+        return self.model.apply_head(features, batch).cross_entropy()
 
     def end_task(self, task: Task, rows: list[Row]) -> None:
         self.model.seen.fill_(self.task_number)
@@ -86,7 +86,7 @@ class SeqStar(Method):
         model = self.model
         if self.pretrained.kind == "decoder":
             form = self.pretrained.form(DecoderForm)
-            model = self.pretrained.around(model.backbone, self._lm_head, form)
+            model = self.pretrained.assemble(model.backbone, self._lm_head, form)
             rows = [form.row(row.text, row.label) for row in rows]
         optimizer = self.optimizer_for(model.train(), model)
         epochs = self.epochs(rows, WARM_UP_EPOCHS[self.pretrained.kind])

@@ -1,4 +1,7 @@
-"""The small modules of PCLL's conditional VAE. The decoder itself is its encoder and decoder."""
+"""The small modules of PCLL's conditional VAE.
+
+The language model serves as both the VAE's encoder and its decoder.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -19,10 +22,10 @@ class Latent(nn.Module):
         for weight in (*self.prior.parameters(), *self.posterior.parameters()):
             nn.init.zeros_(weight)
 
-    def gaussian(self, layer: nn.Linear, hidden: Tensor, real: Tensor) -> Normal:
-        """Pool [rows, tokens, width] over the real tokens, and map that to a diagonal Gaussian."""
+    def gaussian(self, layer: nn.Linear, hidden: Tensor, is_token: Tensor) -> Normal:
+        """Pool [rows, tokens, width] over the tokens, and map that to a diagonal Gaussian."""
         attention = nn.functional.gelu(self.attention(hidden)).squeeze(-1)
-        shares = attention.masked_fill(~real, -torch.inf).softmax(dim=-1)
+        shares = attention.masked_fill(~is_token, -torch.inf).softmax(dim=-1)
         mean, log_variance = layer((shares[..., None] * hidden).sum(dim=1)).chunk(2, dim=-1)
         return Normal(mean, (log_variance / 2).exp(), validate_args=False)
 

@@ -20,7 +20,7 @@ from jlt_nb.training import weights_of
 
 
 def is_plain_class(kind: type) -> bool:
-    """Whether a class is a user's whose objects keep all of their state in attributes."""
+    """Whether this is a user's class whose instances keep all their state in `__dict__`."""
     if kind is SimpleNamespace:
         return True
     stateless = ("object", "ABC", "Generic", "Dataset")
@@ -59,7 +59,7 @@ def _parts(value: Any) -> list[Any]:
                 parts += [part for name, part in vars(module).items() if name != "_modules"]
         return parts
     if isinstance(value, dict):
-        return list(dict.values(value))  # this way does not count as reading an option
+        return list(dict.values(value))  # bypasses `OptionValues`, which notes each read
     if isinstance(value, list | tuple | set | deque):
         return list(value)
     if is_plain_class(type(value)):
@@ -68,7 +68,7 @@ def _parts(value: Any) -> list[Any]:
 
 
 def learning_parts(method: Any) -> list[Any]:
-    """All that a method holds, apart from its teachers: other modules that are in eval mode."""
+    """All that a method holds, except teachers. A module in eval mode is taken for a teacher."""
 
     def is_teacher(value: Any) -> bool:
         return isinstance(value, nn.Module) and not value.training and value is not method.model
@@ -112,11 +112,10 @@ def checked_loss(method: Any) -> Callable[[list[Row]], Tensor]:
                 f"{type(method).__name__}.loss must return a tensor of one number that depends on "
                 f"trainable weights. It returned {loss!r:.80}."
             )
-        if isinstance(method.optimizers[0], AdamW):  # whoever replaced it has chosen its weights
-            parts = learning_parts(method)
-            _add_new_weights(method, parts)
-            if is_first_step:
-                _warn_of_untrained(method, _parameters_behind(loss) - _optimized(parts))
+        add_new_weights(method)
+        if is_first_step and isinstance(method.optimizers[0], AdamW):
+            untrained = _parameters_behind(loss) - _optimized(learning_parts(method))
+            _warn_of_untrained(method, untrained)
         is_first_step = False
         return loss
 
@@ -129,9 +128,12 @@ def _optimized(values: Iterable[Any]) -> set[Tensor]:
     return {weight for optimizer in optimizers for weight in weights_of(optimizer)}
 
 
-def _add_new_weights(method: Any, parts: list[Any]) -> None:
-    """Weights that the method has given to another optimizer are left to that one."""
+def add_new_weights(method: Any) -> None:
+    """Give the method's optimizer each trainable weight that no optimizer has yet."""
     optimizer = method.optimizers[0]
+    if not isinstance(optimizer, AdamW):  # a user who has swapped in another manages its weights
+        return
+    parts = learning_parts(method)
     groups = optimizer.param_groups
     known = set(weights_of(optimizer))
     elsewhere = _optimized(part for part in parts if part is not optimizer)

@@ -7,7 +7,7 @@ from jlt_nb.models.gpus import installed_gpus, visible_gpus
 
 
 def pick_device(name: str) -> torch.device:
-    """A model that is spread over several GPUs starts on the first."""
+    """The name "spread" divides a model among all GPUs. Its device is then the first."""
     wants_cuda = name not in ("cpu", "mps")
     if wants_cuda and not torch.cuda.is_available() and visible_gpus() and installed_gpus():
         raise UserError(

@@ -17,8 +17,8 @@ from jlt_nb.models import networks, staging
 from jlt_nb.models.heads import LinearHead
 from jlt_nb.models.model import Model
 from jlt_nb.models.pretrained import Pretrained
-from jlt_nb.models.probing import trying
 from jlt_nb.models.rows import Row
+from jlt_nb.models.trial_passes import trying
 from jlt_nb.models.withholding import labels_of
 
 ARCHITECTURE = ("model_type", "hidden_size", "num_hidden_layers")
@@ -27,7 +27,7 @@ PEFT_PREFIX = "base_model.model."  # of the names in an adapter's file
 
 
 class ExternalCheckpoint:
-    """The model as it was after some task. Making one checks all that needs no weights."""
+    """The model after some task. The constructor makes every check that needs no weights."""
 
     def __init__(self, name: str, pretrained: Pretrained, task_index: int) -> None:
         self.name = name
@@ -166,8 +166,8 @@ class ClassifierModel(Model):
     def states(self, rows: Sequence[Row], shift: Tensor | None = None) -> Tensor:
         if len(rows) > 1 and not self.extractor.traits.can_batch:
             return torch.cat([self.states([row]) for row in rows])
-        batch = self.staged(rows)
-        inputs = {"input_ids": batch.ids, "attention_mask": batch.real.long()}
+        batch = self.collated(rows)
+        inputs = {"input_ids": batch.ids, "attention_mask": batch.is_token.long()}
         if self.extractor.separator is not None:
             inputs["token_type_ids"] = staging.segment_ids(batch.ids, self.extractor.separator)
         with self.precision():
@@ -175,7 +175,7 @@ class ClassifierModel(Model):
 
 
 def classifier_model(network: Any, source: ExternalCheckpoint, like: Model) -> ClassifierModel:
-    """It chooses among all of its labels, as it does elsewhere. One that is no class is wrong."""
+    """The checkpoint's own head, over all its labels. A label that the stream lacks is wrong."""
     labels = source.labels or []
     columns = []
     classes = []

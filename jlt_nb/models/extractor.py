@@ -23,10 +23,10 @@ GPU_TOKENS_PER_PASS = 8192
 
 @dataclass(frozen=True)
 class BackboneTraits:
-    """What `probing` finds out about a backbone by trying it."""
+    """What a few trial passes find out about a backbone when it is loaded."""
 
     width: int  # of its last layer's states
-    can_batch: bool = True  # otherwise padding or packing would change a row's states
+    can_batch: bool = True  # False if other rows in its batch would change a row's states
     supports_kv_cache: bool = False
     logit_transform: Callable[[Tensor], Tensor] | None = None  # its cap or scale on the logits
 
@@ -53,11 +53,11 @@ class FeatureExtractor:
         return torch.autocast(device.type, torch.bfloat16, self.autocast, cache_enabled=is_cached)
 
     def avoids_waiting(self, device: torch.device) -> bool:
-        """Whether batches are shaped for a device that the host should never have to wait for."""
+        """Whether to shape batches so that the CPU never has to synchronize with the GPU."""
         return self.speedups and self.traits.can_batch and device.type != "cpu"
 
     def token_states(
-        self, backbone: Any, ids: Tensor, real: Tensor, shift: Tensor | None = None
+        self, backbone: Any, ids: Tensor, is_token: Tensor, shift: Tensor | None = None
     ) -> Tensor:
         """The states [rows, tokens, width] of a padded batch.
 
@@ -66,12 +66,12 @@ class FeatureExtractor:
         embeddings = backbone.get_input_embeddings()
         device = embeddings.weight.device
         ids = ids.to(device)
-        real = real.to(device)
+        is_token = is_token.to(device)
         inputs = staging.decoder_inputs(backbone.config, ids)
         if self.avoids_waiting(device) and staging.takes_whole_mask(backbone.config):
-            inputs["attention_mask"] = staging.whole_mask(backbone.config, real)
+            inputs["attention_mask"] = staging.whole_mask(backbone.config, is_token)
         else:
-            inputs["attention_mask"] = real.long()
+            inputs["attention_mask"] = is_token.long()
         if self.separator is not None:
             inputs["token_type_ids"] = staging.segment_ids(ids, self.separator)
         run = partial(self._run, backbone, ids.shape, device)
@@ -102,7 +102,10 @@ class FeatureExtractor:
         return torch.cat([last, *parts], dim=-1)
 
     def packs(self, backbone: Any) -> bool:
-        """Whether a batch may pass as one prefix tree. A user's code expects a padded batch."""
+        """Whether a batch can run as one sequence, in which shared prefixes are computed once.
+
+        That is called packing. It is off for a user's code, which expects a padded batch.
+        """
         if not (self.speedups and self.traits.can_batch) or self.inner_blocks:
             return False
         if not can_pack(backbone.config, backbone.get_input_embeddings().weight.device):
@@ -131,8 +134,8 @@ class FeatureExtractor:
             return list(_by_length(rows, GPU_TOKENS_PER_PASS))
         return list(_by_length(rows, CPU_TOKENS_PER_PASS))
 
-    def obstacle_to_replay(self, backbone: Any) -> str | None:
-        """Why a backbone's passes cannot be replayed from CUDA graphs, if they cannot."""
+    def why_no_cuda_graphs(self, backbone: Any) -> str | None:
+        """Why a backbone's passes cannot run from CUDA graphs, if they cannot."""
         if not (self.traits.can_batch and staging.takes_whole_mask(backbone.config)):
             return f"a {backbone.config.model_type} model may wait for the device within a pass"
         if any(map(is_spread, backbone.modules())):
@@ -150,7 +153,9 @@ class FeatureExtractor:
         device = embeddings.weight.device
         longest = max(map(len, prompts))
         ids = torch.tensor([[self.pad_token] * (longest - len(p)) + list(p) for p in prompts])
-        real = torch.tensor([[0] * (longest - len(p)) + [1] * len(p) for p in prompts]).to(device)
+        is_token = torch.tensor([[0] * (longest - len(p)) + [1] * len(p) for p in prompts]).to(
+            device
+        )
         # transformers renamed this argument during version 5.
         is_renamed = "cache" in inspect.signature(backbone.forward).parameters
         cache_name = "cache" if is_renamed else "past_key_values"
@@ -159,18 +164,18 @@ class FeatureExtractor:
             inputs = embeddings(ids.to(device))
             if shift is not None:
                 inputs = inputs + shift[:, None].to(device)
-            positions = (real.cumsum(dim=1) - 1).clamp(min=0)
+            positions = (is_token.cumsum(dim=1) - 1).clamp(min=0)
             with self.precision(device):
                 output = backbone(
                     inputs_embeds=inputs,
-                    attention_mask=real,
+                    attention_mask=is_token,
                     position_ids=positions[:, -ids.shape[1] :],
                     use_cache=True,
                     **{cache_name: cache},
                 )
             next_tokens = yield output.last_hidden_state[:, -1].float()
             ids = next_tokens[:, None]
-            real = nn.functional.pad(real, (0, 1), value=1)
+            is_token = nn.functional.pad(is_token, (0, 1), value=1)
             cache = output[cache_name]
 
 

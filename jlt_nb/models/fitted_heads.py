@@ -30,11 +30,11 @@ class RandomRelu(FittedHead):
     weight: Tensor  # [features, classes]
     counts: Tensor
 
-    def lift(self, h: Tensor) -> Tensor:
+    def expanded(self, h: Tensor) -> Tensor:
         return (h @ self.projection).relu()
 
     def forward(self, h: Tensor) -> Tensor:
-        return (self.lift(h) @ self.weight).masked_fill(self.counts == 0, -torch.inf)
+        return (self.expanded(h) @ self.weight).masked_fill(self.counts == 0, -torch.inf)
 
 
 class ClassGaussians(FittedHead):

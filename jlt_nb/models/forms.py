@@ -26,7 +26,7 @@ class Wording(NamedTuple):
     chat: bool = False
     pair_columns: Sequence[str] = ()
     task_names: Sequence[str] = ()
-    cues_shared_start: bool = True  # the tokens that all labels start with belong to the prompt
+    shared_start_in_prompt: bool = True  # the tokens that all labels start with
 
 
 class Form:
@@ -52,7 +52,7 @@ class Form:
         self.relations = relations
         self.wording = wording or Wording()
         self.targets = [self._targets(label) for label in range(len(labels))]
-        # Every row leaves room for the longest label, or its feature would leak the label's length.
+        # Reserve room for the longest label, so that truncating a text never depends on its label.
         self.room = max_length - self._longest_label()
 
     def __deepcopy__(self, memo: dict) -> Self:
@@ -83,7 +83,7 @@ class Form:
         return Row(tuple(ids), self._start(ids), (label,), task, label, text)
 
     def question(self, text: str, task: int | None = None) -> Row:
-        """A text to be labelled, up to its feature. Only TIL gives a `task`."""
+        """An unlabelled row that ends at the prompt's last token. Pass `task` only in TIL."""
         any_label = self.class_tasks.index(task or 0)
         return self.row(text, any_label).first_target().blind(til=task is not None)
 
@@ -137,7 +137,7 @@ class Form:
         return [parts[0], self._shortened(parts[1], tokens)]
 
     def _shortened(self, text: str, tokens: int) -> str:
-        """The text without its last `tokens`. It keeps one token for as long as it has two."""
+        """Drop the last `tokens`, but keep at least one. A text of one token becomes empty."""
         encoded = self._encoded(text, add_special_tokens=False, return_offsets_mapping=True)
         count = len(encoded["input_ids"])
         kept = max(count - tokens, 1)
@@ -192,7 +192,7 @@ class DecoderForm(Form):
         They end the prompt, so that the first target tells labels apart.
         """
         labels = {tuple(self._label_tokens(label)) for label in self.labels}
-        if len(labels) < 2 or not self.wording.cues_shared_start:
+        if len(labels) < 2 or not self.wording.shared_start_in_prompt:
             return []
         shared = []
         for tokens in zip(*labels, strict=False):

@@ -9,7 +9,7 @@ from jlt_nb.models.rows import Row
 class LamolForm(DecoderForm):
     """`{text}ANS{label}{eos}`, with one generation token GEN for all tasks.
 
-    The added ids follow the tokenizer's own, and the tokenizer never learns of them. So no text
+    ANS and GEN take the ids after the vocabulary, and are not added to the tokenizer. So no text
     can spell one, and every copy of a model has the same ids.
     """
 

@@ -142,7 +142,7 @@ class UsersHead(Head, nn.Module):
     def __init__(self, module: nn.Module, width: int, outputs: int, over_tokens: bool) -> None:
         super().__init__()
         self.module = module
-        self.width = width  # of the features, which are the start of a state
+        self.width = width  # the module reads state[:width]
         self.outputs = outputs
         self.over_tokens = over_tokens
         self.needs_mask = not over_tokens

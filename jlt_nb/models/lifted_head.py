@@ -46,10 +46,10 @@ class LiftedHead(FittedHead):
         self.scale = scale.clamp(min=least * float(scale.median()))
 
     def linear(self, h: Tensor) -> Tensor:
-        """z, the standardized feature over √width. It is the first part of the lifted one."""
+        """z = (h − centre) / scale / √width. `expanded` appends random features of z to z."""
         return (h - self.centre) / self.scale / math.sqrt(len(self.centre))
 
-    def lift(self, h: Tensor) -> Tensor:
+    def expanded(self, h: Tensor) -> Tensor:
         """z and its random features. Their inner products tend to z·z' + exp(-σ‖z - z'‖² / 2)."""
         z = self.linear(h.to(self.centre.device))
         waves = math.sqrt(2 / (len(self.phases) or 1)) * (z @ self.directions + self.phases).cos()
@@ -64,6 +64,6 @@ class LiftedHead(FittedHead):
         return not set(self.labels[self.bias.isfinite()].tolist()).isdisjoint(labels)
 
     def forward(self, h: Tensor) -> Tensor:
-        scores = nn.functional.linear(self.lift(h), self.weight) + self.bias
+        scores = nn.functional.linear(self.expanded(h), self.weight) + self.bias
         logits = scores.new_full((len(scores), int(self.labels.max()) + 1), -torch.inf)
         return logits.scatter_reduce(1, self.labels.expand_as(scores), scores, "amax")

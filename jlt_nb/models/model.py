@@ -51,7 +51,7 @@ class Model(nn.Module):
         self.extractor = extractor
         self.til = til
         self.width = extractor.traits.width + extractor.inner_width  # of a state
-        # A state may have more after the feature, for the head. None means that it has not.
+        # The measured feature is state[:feature_width]. Any further entries are for the head only.
         self.feature_width = extractor.traits.width if extractor.inner_blocks else None
         class_mask = _class_mask(form)
         output_mask = class_mask
@@ -73,7 +73,7 @@ class Model(nn.Module):
         return self.backbone.get_input_embeddings()
 
     def forward(self, rows: Sequence[Row], shift: Tensor | None = None) -> Outputs:
-        return self.scores(self.states(rows, shift), rows)
+        return self.apply_head(self.states(rows, shift), rows)
 
     def each(self, *batches: Sequence[Row]) -> list[Outputs]:
         """The outputs of several batches, from one forward pass. A batch may be empty."""
@@ -91,32 +91,34 @@ class Model(nn.Module):
             packed = self.extractor.packed_states(self.backbone, rows)
             if packed is not None:
                 return packed
-        hidden, real = self.hidden(rows, shift)
+        hidden, is_token = self.hidden(rows, shift)
         if self.form.mean_pooled:
-            return (hidden * real[..., None]).sum(dim=1) / real.sum(dim=1, keepdim=True)
-        return hidden.flatten(0, 1).index_select(0, self.staged(rows).positions)
+            return (hidden * is_token[..., None]).sum(dim=1) / is_token.sum(dim=1, keepdim=True)
+        return hidden.flatten(0, 1).index_select(0, self.collated(rows).positions)
 
     def hidden(self, rows: Sequence[Row], shift: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The states of all tokens [rows, tokens, width], and which tokens are not padding."""
-        batch = self.staged(rows)
+        batch = self.collated(rows)
         if self.extractor.traits.can_batch or len(rows) == 1:
-            states = self.extractor.token_states(self.backbone, batch.ids, batch.real, shift)
-            return states.to(self.device), batch.real
+            states = self.extractor.token_states(self.backbone, batch.ids, batch.is_token, shift)
+            return states.to(self.device), batch.is_token
         shifts = [None] * len(rows) if shift is None else shift.split(1)
         alone = [self.hidden([row], shifts[index])[0][0] for index, row in enumerate(rows)]
-        return nn.utils.rnn.pad_sequence(alone, batch_first=True), batch.real
+        return nn.utils.rnn.pad_sequence(alone, batch_first=True), batch.is_token
 
-    def staged(self, rows: Sequence[Row]) -> staging.Staged:
+    def collated(self, rows: Sequence[Row]) -> staging.Collated:
         """The rows as tensors on the model's device."""
         width = max((len(row.ids) for row in rows), default=0)
         if self.extractor.avoids_waiting(self.device) and not is_users(type(self).__module__):
             rounded_up = width + -width % staging.WIDTH_STEP
             width = max(width, min(rounded_up, self.form.max_length))
-        return staging.staged(tuple(rows), self.extractor.pad_token, width, self.device)
+        return staging.collated(tuple(rows), self.extractor.pad_token, width, self.device)
 
-    def scores(self, states: Tensor, rows: Sequence[Row], head: nn.Module | None = None) -> Outputs:
-        """Put the rows' states through the model's head, or through another."""
-        batch = self.staged(rows)
+    def apply_head(
+        self, states: Tensor, rows: Sequence[Row], head: nn.Module | None = None
+    ) -> Outputs:
+        """Put the rows' hidden states through the model's head, or through another."""
+        batch = self.collated(rows)
         logits = self.logits(states.to(self.device), batch.tasks, head)
         groups = batch.tasks if self.til else torch.zeros_like(batch.tasks)
         return Outputs(logits, batch.targets, groups)

@@ -18,7 +18,7 @@ class Outputs(NamedTuple):
         return Outputs(self.logits[positions], self.targets[positions], self.groups[positions])
 
     def split(self, sizes: list[int]) -> list["Outputs"]:
-        """Consecutive parts, with so many positions each."""
+        """Consecutive parts, with these numbers of positions."""
         pieces = (tensor.split(sizes) for tensor in self)
         return [Outputs(*part) for part in zip(*pieces, strict=True)]
 

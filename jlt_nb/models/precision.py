@@ -9,8 +9,8 @@ from torch import nn
 
 from jlt_nb.errors import UserError
 from jlt_nb.models.model import Model
-from jlt_nb.models.probing import close, trying
 from jlt_nb.models.rows import Row
+from jlt_nb.models.trial_passes import close, trying
 
 # How far bfloat16 may move the features, as a share of their spread.
 HARMLESS = 0.05
@@ -37,7 +37,7 @@ def tf32_products(wanted: bool) -> Iterator[None]:
 def needs_float32_attention(model: Model, rows: Sequence[Row], name: str) -> bool:
     """Try bfloat16, and keep the model's attention in float32 if that is needed.
 
-    A Pythia's queries and keys are too large to round.
+    Pythia's queries and keys are so large that bfloat16's rounding distorts its attention.
     """
     with trying(f"{name} cannot run in bfloat16 here."):
         exact = model.sharing_backbone(autocast=False).states(rows)

@@ -18,7 +18,7 @@ from jlt_nb.config.combinations import check_backbone_kind
 from jlt_nb.config.settings import Settings
 from jlt_nb.data.stream import Stream
 from jlt_nb.errors import UserError, warn
-from jlt_nb.models import adapters, networks, precision, probing, suitability
+from jlt_nb.models import adapters, networks, precision, suitability, trial_passes
 from jlt_nb.models.blocks import evenly_spaced
 from jlt_nb.models.devices import pick_device
 from jlt_nb.models.extractor import FeatureExtractor
@@ -28,7 +28,7 @@ from jlt_nb.models.model import Model
 from jlt_nb.models.withholding import visible_stream
 from jlt_nb.speed import speed_up
 
-LEAST_FITTED = 128  # tokens; leaves room for a generated sample or a new text that is longer
+LEAST_AUTOMATIC_LENGTH = 128  # tokens; leaves room for a longer sample or new text
 TRIED_TEXTS = 20  # on which bfloat16 is compared with float32
 
 F = TypeVar("F", bound=Form)
@@ -55,15 +55,17 @@ class Pretrained:
             self.tokenizer = networks.load_tokenizer(self.folder)
         self.config = config.get_text_config()
         suitability.check_vocabulary(name, self.tokenizer, stream)
-        self._whole_stream: Stream | None = stream  # until `forget_texts`
-        with probing.trying(f"{name}, a {config.model_type} model, cannot be run on plain text."):
+        self._whole_stream: Stream | None = stream  # until `drop_stream`
+        with trial_passes.trying(
+            f"{name}, a {config.model_type} model, cannot be run on plain text."
+        ):
             network, self._longest_row = self._checked_network(stream)
-            self.extractor = self._probed(network)
+            self.extractor = self._checked_extractor(network)
         self._unused_networks = [network]
         self._shared_networks: dict[int, Any] = {}  # under LoRA, by the number of added tokens
         self._forms: dict[type, Any] = {}
         self._float32_attention = False
-        # What the modules of our models had when they were made. A method has added the rest.
+        # Each module's original tensors and attributes, to tell later what a method has added.
         self.pretrained_tensors: WeakKeyDictionary[nn.Module, list[str]] = WeakKeyDictionary()
         self.loaded_attributes: dict[type, set[str]] = {}
         self.about: dict[str, Any] = {
@@ -84,8 +86,11 @@ class Pretrained:
         tasks = self.stream.tasks[:1] if self.settings.shares_labels else self.stream.tasks
         return [task.classes for task in tasks]
 
-    def forget_texts(self) -> None:
-        """Call once the method's model is built. Until then, forms are fitted to the texts."""
+    def drop_stream(self) -> None:
+        """Call once the model is built, so that a method cannot reach the examples through this.
+
+        Until then they are needed to set a form's `max_length`.
+        """
         self._whole_stream = None
 
     def form(self, kind: type[F]) -> F:
@@ -93,7 +98,9 @@ class Pretrained:
         if kind not in self._forms:
             form = self._form_of_length(kind, self._longest_row)
             if self.settings.max_length is None:
-                form = self._form_of_length(kind, min(self._fitted_length(form), form.max_length))
+                form = self._form_of_length(
+                    kind, min(self._automatic_length(form), form.max_length)
+                )
             self._check_labels_differ(form)
             self._forms[kind] = form
         return self._forms[kind]
@@ -101,7 +108,8 @@ class Pretrained:
     def model(self, form: Form, depths: int = 1) -> Model:
         """A model with the pretrained weights, and with the head that `form` calls for.
 
-        With `depths`, its states also hold the outputs of so many evenly spaced blocks in all.
+        With `depths`, its states also hold the outputs of inner blocks: `depths` evenly spaced
+        ones, counting the last.
         """
         lora = self.settings.lora
         network = self._network_for(form)
@@ -116,13 +124,13 @@ class Pretrained:
             added = range(len(form.tokenizer), len(form.tokenizer) + form.added_tokens)
             self.about["lora_targets"] = adapters.adapt(backbone, lora, added)
         blocks = evenly_spaced(backbone, depths)
-        extractor = probing.with_inner_blocks(self.extractor, backbone, self.tokenizer, blocks)
-        return self.around(backbone, head, form, extractor=extractor)
+        extractor = trial_passes.with_inner_blocks(self.extractor, backbone, self.tokenizer, blocks)
+        return self.assemble(backbone, head, form, extractor=extractor)
 
     def task_heads(self) -> TaskHeads:
         return TaskHeads(self.width, list(map(len, self.class_blocks))).to(self.device)
 
-    def around(
+    def assemble(
         self,
         backbone: nn.Module,
         head: nn.Module,
@@ -166,7 +174,7 @@ class Pretrained:
         return network.to(self.device)
 
     def _checked_network(self, stream: Stream) -> tuple[Any, int]:
-        """The network, once it has shown its kind, and the most tokens that a row may have."""
+        """Load the network, check that it is an encoder or a decoder, and find its longest row."""
         name = self.settings.backbone
         tokenizer = self.tokenizer
         texts = list({example.text for task in stream.tasks for example in task.train + task.test})
@@ -175,12 +183,13 @@ class Pretrained:
         network, missing = self.load(self.folder)
         if tokenizer.vocab_size > len(network.get_input_embeddings().weight):
             raise UserError(f"The tokenizer of {name} has more tokens than its model has.")
-        if 2 * wanted < stated:  # otherwise on the CPU, as a position out of range disables a GPU
+        # Near the length limit, test on the CPU: an index error on a GPU breaks the CUDA context.
+        if 2 * wanted < stated:
             self.on_device(network)
         if self.kind == "decoder" and suitability.reads_ahead(network, tokenizer):
             self.kind = "encoder"
             check_backbone_kind(self.settings, self.kind)
-            warn(f"{name} reads ahead, so it is used as an encoder.")
+            warn(f"{name} attends to later tokens, so it is used as an encoder.")
             del network
             return self._checked_network(stream)
         if missing:
@@ -202,19 +211,21 @@ class Pretrained:
         tokens = most_tokens(texts)
         if self.stream.relations:  # whose prompt may repeat most of a text
             tokens *= 2
-        tokens += most_tokens(self.stream.label_texts) + LEAST_FITTED
+        tokens += most_tokens(self.stream.label_texts) + LEAST_AUTOMATIC_LENGTH
         if self.settings.prompt or self.settings.chat:
             return max(tokens, suitability.stated_length(self.config, self.tokenizer) or 4 * tokens)
         return tokens
 
-    def _probed(self, network: Any) -> FeatureExtractor:
+    def _checked_extractor(self, network: Any) -> FeatureExtractor:
         settings = self.settings
         is_decoder = self.kind == "decoder"
-        extractor = probing.probed_extractor(
+        extractor = trial_passes.checked_extractor(
             network.base_model, self.tokenizer, is_decoder=is_decoder, speedups=settings.speedups
         )
         if is_decoder:
-            transform = probing.find_logit_transform(settings.backbone, network, self.tokenizer)
+            transform = trial_passes.find_logit_transform(
+                settings.backbone, network, self.tokenizer
+            )
             traits = replace(extractor.traits, logit_transform=transform)
             extractor = replace(extractor, traits=traits)
         elif settings.pair_columns and settings.prompt is None:
@@ -231,7 +242,7 @@ class Pretrained:
             self.tokenizer, stream.label_texts, class_tasks, length, stream.relations, wording
         )
 
-    def _fitted_length(self, form: Form) -> int:
+    def _automatic_length(self, form: Form) -> int:
         if self._whole_stream is None:
             return max(known.max_length for known in self._forms.values())
         lengths = [
@@ -239,7 +250,7 @@ class Pretrained:
             for task in self._whole_stream.tasks
             for example in task.train + task.test
         ]
-        return max(LEAST_FITTED, *lengths)
+        return max(LEAST_AUTOMATIC_LENGTH, *lengths)
 
     def _check_labels_differ(self, form: Form) -> None:
         """Only in TIL may two tasks have labels with the same tokens."""
@@ -270,7 +281,7 @@ class Pretrained:
         if self.settings.gradient_checkpointing:
             # transformers renamed this method during version 5.
             renamed = getattr(network, "activation_checkpointing_enable", None)
-            with probing.trying(f"{self.settings.backbone} has no gradient_checkpointing."):
+            with trial_passes.trying(f"{self.settings.backbone} has no gradient_checkpointing."):
                 (renamed or network.gradient_checkpointing_enable)()
         if form.added_tokens:
             _add_tokens(network, form)

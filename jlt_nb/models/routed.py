@@ -38,6 +38,8 @@ class RoutedModel(Model):
         return router.outputs_at(router(self.frozen_features(rows)).argmax(dim=1)).tolist()
 
     def states(self, rows: Sequence[Row], shift: Tensor | None = None) -> Tensor:
+        if not rows:
+            return super().states(rows)
         tasks = self.tasks_for(rows)
         states: dict[int, Tensor] = {}
         for task in sorted(set(tasks)):

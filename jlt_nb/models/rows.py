@@ -19,7 +19,7 @@ class Row(NamedTuple):
     replayed: bool = False
 
     def first_target(self) -> "Row":
-        """The row up to its feature. A decoder's row loses the label's tokens."""
+        """The row with only its first target. A decoder's row then ends with its prompt."""
         label_tokens = len(self.targets) - 1
         ids = self.ids[: len(self.ids) - label_tokens]
         return self._replace(ids=ids, targets=self.targets[:1])

@@ -19,11 +19,11 @@ TAKE_WHOLE_MASKS = {
 }
 
 
-class Staged(NamedTuple):
+class Collated(NamedTuple):
     """A batch's tensors. A value that is withheld from a row is 0 here."""
 
     ids: Tensor  # [rows, width]; padded on the right
-    real: Tensor  # [rows, width]; false at padding
+    is_token: Tensor  # [rows, width]; false at padding
     labels: Tensor  # [rows]
     positions: Tensor  # [targets]; where each target's state is, among the flattened states
     targets: Tensor  # [targets]
@@ -38,7 +38,7 @@ def to_device(values: Sequence[int], device: torch.device) -> Tensor:
 
 
 @lru_cache(4)  # a step asks for a batch more than once: for its states, and then for its scores
-def staged(rows: tuple[Row, ...], pad: int, width: int, device: torch.device) -> Staged:
+def collated(rows: tuple[Row, ...], pad: int, width: int, device: torch.device) -> Collated:
     columns = (
         [token for row in rows for token in row.ids + (pad,) * (width - len(row.ids))],
         [len(row.ids) for row in rows],
@@ -50,9 +50,9 @@ def staged(rows: tuple[Row, ...], pad: int, width: int, device: torch.device) ->
     with torch.inference_mode(False):  # a training step may be the next to ask for this batch
         together = to_device([value for column in columns for value in column], device)
         ids, lengths, labels, positions, targets, tasks = together.split(list(map(len, columns)))
-        real = torch.arange(width, device=device) < lengths[:, None]
+        is_token = torch.arange(width, device=device) < lengths[:, None]
         ids = ids.view(len(rows), width)
-    return Staged(ids, real, labels, positions, targets, with_task_set(tasks, columns[-1]))
+    return Collated(ids, is_token, labels, positions, targets, with_task_set(tasks, columns[-1]))
 
 
 def with_task_set(tasks: Tensor, values: Sequence[int]) -> Tensor:
@@ -69,9 +69,9 @@ def takes_whole_mask(config: Any) -> bool:
     return config.model_type in TAKE_WHOLE_MASKS and not getattr(config, "sliding_window", None)
 
 
-def whole_mask(config: Any, real: Tensor) -> Tensor:
-    rows, width = real.shape
-    attends = real[:, None, None, :].expand(rows, 1, width, width)
+def whole_mask(config: Any, is_token: Tensor) -> Tensor:
+    rows, width = is_token.shape
+    attends = is_token[:, None, None, :].expand(rows, 1, width, width)
     if TAKE_WHOLE_MASKS[config.model_type] == "causal":
         attends = attends.tril()
     return additive_mask(attends)

@@ -5,9 +5,10 @@ from typing import Any
 
 from jlt_nb.data.stream import Stream
 from jlt_nb.errors import UserError, warn
-from jlt_nb.models import probing
+from jlt_nb.models import trial_passes
 
-LEAK = 1e-3  # a decoder's earlier states may move this much with later tokens, through routing
+# The most that later tokens may move a decoder's earlier states, as in a mixture of experts.
+LEAK = 1e-3
 SAMPLED_TEXTS = 200  # of each task, on which the tokenizer's coverage is judged
 TRIED_TOKENS = 1024  # a longer row is tried only if the stream may have one
 
@@ -39,12 +40,12 @@ def check_vocabulary(name: str, tokenizer: Any, stream: Stream) -> None:
 
 
 def reads_ahead(network: Any, tokenizer: Any) -> bool:
-    return probing.look_ahead(network.base_model, tokenizer) > LEAK
+    return trial_passes.look_ahead(network.base_model, tokenizer) > LEAK
 
 
 def check_encoder(name: str, network: Any, tokenizer: Any) -> None:
     """An encoder's feature is its first token's state, which must stand for the whole text."""
-    if probing.look_ahead(network.base_model, tokenizer) < 1e-6:
+    if trial_passes.look_ahead(network.base_model, tokenizer) < 1e-6:
         raise UserError(
             f"{name} is a causal encoder: the first token's state, which is the feature, "
             "would not depend on the text. Look for is_decoder in its config.json."
@@ -66,7 +67,7 @@ def stated_length(config: Any, tokenizer: Any) -> int | None:
 def usable_length(network: Any, tokenizer: Any, length: int, longest_text: int) -> int:
     """`length`, or less if the network fails on a row of that many tokens."""
     tried = min(length, max(TRIED_TOKENS, longest_text))
-    passing = probing.longest_row(network.base_model, tokenizer, tried)
+    passing = trial_passes.longest_row(network.base_model, tokenizer, tried)
     if passing < tried:
         return passing
     return length

@@ -92,7 +92,7 @@ def _check_still_distinct(row: Row, alike: list[Row], model: Model, stream: Stre
                 f"Cut to {form.max_length} tokens, texts of the classes "
                 f"{stream.classes[row.label]!r} and {stream.classes[other.label]!r} are the "
                 f"same input, such as {row.text[:60]!r}…, which needs {form.length(row.text)}. "
-                "Raise max_length if the backbone allows, or remove what the texts open with."
+                "Raise max_length if the backbone allows, or remove the texts' common prefix."
             )
 
 

@@ -156,7 +156,7 @@ def is_ranked(rows: pd.DataFrame) -> bool:
     variant = the_one(rows, "variant")
     if the_one(rows, "level") != "backbone" or is_clustering(variant):
         return True
-    return measure_entry(variant).higher_is_better
+    return measure_entry(variant).is_ranked
 
 
 def mean_and_sd(points: pd.DataFrame, metric: str) -> pd.Series:

@@ -57,7 +57,7 @@ class Execution:
         self._checkpointer: Checkpointer | None = None
 
     def reach(self, tasks: int, is_measured: bool) -> None:
-        """Go on until so many tasks are learnt, and perhaps the last of them is measured."""
+        """Go on until `tasks` tasks are learnt and, if `is_measured`, the last is measured too."""
         while self.progress.trained < tasks:
             has_learnt = self.experiment and self.experiment.trained > self.progress.trained
             if (

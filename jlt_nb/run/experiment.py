@@ -18,7 +18,7 @@ from jlt_nb.measures.classifier import answers
 from jlt_nb.measures.features import PastFeatures, feature_scores
 from jlt_nb.measures.jlt.heads import JLT
 from jlt_nb.measures.jlt.regressed import buffer_report
-from jlt_nb.measures.jlt.users import UsersProtocol
+from jlt_nb.measures.jlt.users import UsersFitter
 from jlt_nb.measures.layers import layer_scores
 from jlt_nb.measures.snapshot import Snapshot
 from jlt_nb.methods.base import Method
@@ -115,7 +115,7 @@ class Experiment:
         return report | buffer_report(self.snapshot, self._buffer()), log.losses
 
     def restore(self, trained: int, restore_state: Callable[[], None]) -> None:
-        """Go to the point where so many tasks are learnt."""
+        """Go to the point where `trained` tasks are learnt."""
         self.trained = self.method.task_number = trained
         with self.working():
             self.method.resumed()
@@ -210,8 +210,8 @@ class Experiment:
         """The traits of the method and of the user's heads, and the options in effect so far."""
         declared = declared_by(self.settings.declaration)
         declared["options"] = self.method.options.in_effect()
-        for name, protocol in self.jlt.users.items():
-            head = protocol.users_head
+        for name, fitter in self.jlt.users.items():
+            head = fitter.users_head
             traits = {trait: getattr(head, trait) for trait in HEAD_TRAITS}
             heads = declared.setdefault("heads", {})
             heads[variant_of(name)] = traits | {"options": head.options.in_effect()}
@@ -236,15 +236,13 @@ class Experiment:
             )
         return method
 
-    def _users_heads(self, components: Components) -> dict[str, UsersProtocol]:
+    def _users_heads(self, components: Components) -> dict[str, UsersFitter]:
         tasks = self.method.pretrained.stream.tasks
-        protocols = {}
+        fitters = {}
         for name, head in components.heads.items():
             recording = self._code[MeasureKey.of("jlt", variant_of(name))].running
-            protocols[name] = UsersProtocol(
-                self.settings, head, head_options(name), tasks, recording
-            )
-        return protocols
+            fitters[name] = UsersFitter(self.settings, head, head_options(name), tasks, recording)
+        return fitters
 
     def _check_texts(self) -> int:
         """Refuse texts that the model cannot tell apart. Returns how many are truncated."""

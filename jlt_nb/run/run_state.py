@@ -31,8 +31,8 @@ class RunState:
         self._past = past
         self._counter = KeptCounter(method.pretrained, stream)
         self._heads = {
-            MeasureKey.of("jlt", variant_of(name)): protocol.users_head
-            for name, protocol in jlt.users.items()
+            MeasureKey.of("jlt", variant_of(name)): fitter.users_head
+            for name, fitter in jlt.users.items()
         }
         self._outside = {
             part: OutsideState(code[part])

@@ -27,7 +27,7 @@ from jlt_nb.config.settings import Settings
 from jlt_nb.methods.anchored_replay import AnchoredReplay
 from jlt_nb.methods.clser import Clser
 from jlt_nb.models import precision
-from jlt_nb.models.probing import close
+from jlt_nb.models.trial_passes import close
 from jlt_nb.results.identity import identity
 
 FILES = TESTS / "files"

@@ -100,7 +100,7 @@ def test_each_name_in_the_catalogue_has_its_own_function():
     assert list(READERS) == list(catalogue.BENCHMARKS)
     assert tuple(ALGORITHMS) == CLUSTERINGS
     every = Settings.of(jlt=catalogue.JLT_PROTOCOLS)
-    assert len(set(map(type, JLT(every)._protocols.values()))) == len(catalogue.JLT_PROTOCOLS)
+    assert len(set(map(type, JLT(every)._fitters.values()))) == len(catalogue.JLT_PROTOCOLS)
 
 
 def test_a_name_is_safe_as_a_file_name():

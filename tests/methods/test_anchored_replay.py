@@ -86,10 +86,10 @@ def test_untrained_it_is_a_discriminant_on_all_the_rows(ours):
     experiment = finished(**ours(trained_tasks=0, shrinkage=0.3))._execution.experiment
     model = experiment.method.model
     train, test = (model.encode(sum(experiment.rows[split], [])) for split in ("train", "test"))
-    lifted = [model.head.lift(own.features).double().numpy() for own in (train, test)]
-    plain = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.3).fit(lifted[0], train.labels)
+    expanded = [model.head.expanded(own.features).double().numpy() for own in (train, test)]
+    plain = LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.3).fit(expanded[0], train.labels)
     chosen = model.head(test.features).argmax(dim=1)
-    assert chosen.tolist() == plain.predict(lifted[1]).tolist()
+    assert chosen.tolist() == plain.predict(expanded[1]).tolist()
 
 
 @pytest.mark.parametrize("architecture", ["bert", "mpnet", "gpt_neox", "llama", "gpt2"])
@@ -140,13 +140,13 @@ def test_old_means_follow_the_features(live, ours, carry, moved):
     with torch.no_grad():
         method.model.backbone.encoder.layer[-1].output.LayerNorm.bias += 1
     method.end_task(experiment.tasks[1], new)
-    truth = method.model.head.lift(method.model.encode(old).features).view(2, 5, 32).mean(dim=1)
+    truth = method.model.head.expanded(method.model.encode(old).features).view(2, 5, 32).mean(dim=1)
     assert torch.allclose(method.statistics.means[:2].float(), truth, atol=1e-3) == moved
 
 
 def test_the_lifted_features_tend_to_their_kernel():
     head = LiftedHead.drawn(4, [0], features=100_000, sigma=2, seed=0)
-    first, second = head.lift(torch.tensor([[1.0, 0, 0, 1], [1, 1, 0, 0]]))
+    first, second = head.expanded(torch.tensor([[1.0, 0, 0, 1], [1, 1, 0, 0]]))
     assert float(first @ second) == pytest.approx(1 / 4 + math.exp(-2 * 2 / 8), abs=0.01)
 
 

@@ -193,19 +193,19 @@ def test_ncm_is_scikit_learns_nearest_centroid(live):
 def test_ranpac_task_by_task_is_one_ridge_regression_with_the_best_held_out_ridge(live):
     method, x, y, z, scores = frozen(live, "ranpac", features=48, ridge=10)
     projection = method.model.head.projection.numpy()
-    lifted, targets = np.maximum(x @ projection, 0), np.eye(6)[y]
-    ridge = Ridge(10, fit_intercept=False).fit(lifted, targets)
+    expanded, targets = np.maximum(x @ projection, 0), np.eye(6)[y]
+    ridge = Ridge(10, fit_intercept=False).fit(expanded, targets)
     assert scores == pytest.approx(ridge.predict(np.maximum(z @ projection, 0)), abs=2e-3)
     held_out = np.arange(60) % 5 == 4
     method.held_out = lambda labels, parts: torch.tensor(held_out)
 
     def error(alpha):
         ridge = Ridge(alpha, fit_intercept=False, solver="svd").fit(
-            lifted[~held_out], targets[~held_out]
+            expanded[~held_out], targets[~held_out]
         )
-        return np.square(ridge.predict(lifted[held_out]) - targets[held_out]).sum()
+        return np.square(ridge.predict(expanded[held_out]) - targets[held_out]).sum()
 
-    errors = method._held_out_errors(torch.tensor(lifted), torch.tensor(targets), torch.tensor(y))
+    errors = method._held_out_errors(torch.tensor(expanded), torch.tensor(targets), torch.tensor(y))
     assert errors[6:].tolist() == pytest.approx([error(alpha) for alpha in RIDGES[6:]], rel=1e-3)
 
 
@@ -299,8 +299,8 @@ def test_ranpac_fits_fewer_rows_than_features_whatever_the_ridge(live, ridge):
     own = live("bert", 3, method="ranpac", method_options=options)
     model, rows = own.method.model, [row for task in own.rows["train"] for row in task]
     encoded = model.encode(rows)
-    lifted = model.head.lift(encoded.features).double()
+    expanded = model.head.expanded(encoded.features).double()
     y = torch.nn.functional.one_hot(encoded.labels).double()
-    kernel = lifted @ lifted.T + own.method.notes["ridge"] * torch.eye(len(rows))
-    dual = lifted.T @ torch.linalg.solve(kernel, y)
+    kernel = expanded @ expanded.T + own.method.notes["ridge"] * torch.eye(len(rows))
+    dual = expanded.T @ torch.linalg.solve(kernel, y)
     assert (model.head.weight - dual).norm() < 0.2 * dual.norm()

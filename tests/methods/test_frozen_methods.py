@@ -104,7 +104,7 @@ def test_klda_scores_by_the_pseudo_inverse_in_any_class_order(rows):
     member = discriminant()
     for label in (2, 0, 3, 1):
         member.add(h[labels == label], labels[labels == label])
-    phi = member.lift(h).double()
+    phi = member.expanded(h).double()
     means = torch.stack([phi[labels == k].mean(0) for k in range(4)])
     inverse = torch.linalg.pinv((phi - means[labels]).T @ (phi - means[labels]), rtol=40 * 2**-23)
     gaps = phi[:, None] - means
@@ -137,13 +137,13 @@ def test_repeated_rows_do_not_pass_for_an_invertible_scatter():
 def test_klda_takes_the_nearest_mean_when_no_class_has_any_spread(copies):
     (h, labels), member = blobs(40), discriminant()
     member.add(h[:4].repeat(copies, 1), labels[:4].repeat(copies))
-    nearest = torch.cdist(member.lift(h), member.lift(h[:4])).argmin(dim=1)
+    nearest = torch.cdist(member.expanded(h), member.expanded(h[:4])).argmin(dim=1)
     assert member(h).argmax(dim=1).equal(nearest) and len(nearest.unique()) == 4
 
 
 def test_random_features_approach_the_kernel():
     h, _ = blobs(8)
-    phi = discriminant(features=4000).lift(h)
+    phi = discriminant(features=4000).expanded(h)
     torch.testing.assert_close(
         phi @ phi.T, (-0.3 * torch.cdist(h, h) ** 2).exp(), atol=0.06, rtol=0
     )

@@ -14,7 +14,7 @@ from tiny_models import assert_reloads, assert_resumes, finished, packs, trained
 from jlt_nb import Predictor, UserError, load_stream
 from jlt_nb.config.hub import reaching
 from jlt_nb.data.stream import Example, Stream, Task
-from jlt_nb.models import probing, suitability
+from jlt_nb.models import suitability, trial_passes
 from jlt_nb.models.forms import EncoderForm
 from jlt_nb.models.generation import generate
 from jlt_nb.models.networks import load_network
@@ -27,7 +27,7 @@ DECODERS += ("gemma2", "gemma3", "granite", "cohere", "mixtral")
 SHORT = {"tasks": 2, "train_per_class": 2, "test_per_class": 2}
 LONG = "pack my box with five dozen liquor jugs " * 40
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*reads ahead")
+pytestmark = pytest.mark.filterwarnings("ignore:.*attends to later")
 
 
 @pytest.mark.parametrize("architecture", ENCODERS + DECODERS)
@@ -74,7 +74,7 @@ def test_methods_that_need_the_width_of_a_state_get_it(small, architecture, meth
 def test_seq_stars_warm_up_has_the_cap_and_its_linear_heads_do_not(live):
     method = live("gemma2", method="seq_star", method_options={"cosine": False}).method
     form = live("gemma2").method.model.form
-    warming = method.pretrained.around(method.model.backbone, method._lm_head, form)
+    warming = method.pretrained.assemble(method.model.backbone, method._lm_head, form)
     states, tasks = 100 * torch.randn(2, 32), torch.zeros(2, dtype=torch.long)
     assert (
         warming.logits(states, tasks).max() <= 1 < method.model.logits(states, tasks, seen=3).max()
@@ -124,7 +124,7 @@ def test_the_checks_move_no_random_stream(live):
     model = live("xlnet").method.model
     model.backbone.register_forward_hook(lambda *_: (torch.rand(1), None)[1])
     before = torch.get_rng_state()
-    probing.probed_extractor(model.backbone, model.form.tokenizer, is_decoder=False)
+    trial_passes.checked_extractor(model.backbone, model.form.tokenizer, is_decoder=False)
     assert torch.equal(before, torch.get_rng_state())
 
 

@@ -73,7 +73,7 @@ def test_a_step_reads_nothing_back_and_copies_each_batch_once(live, architecture
     )
     method.model.train()
     onto_meta(method)
-    staging.staged.cache_clear()
+    staging.collated.cache_clear()
     with Traffic() as traffic:
         method.loss(batch).backward()
         method.after_step()
@@ -108,4 +108,4 @@ def test_few_widths_and_whole_masks_change_no_state_or_gradient(live, monkeypatc
     monkeypatch.setattr(FeatureExtractor, "avoids_waiting", lambda *_: True)
     torch.testing.assert_close(step(), plain, atol=1e-4, rtol=1e-4)
     every = [row for task in experiment.rows["train"] for row in task]
-    assert {model.staged([row]).ids.shape[1] for row in every} <= {16, 32, 48, 64}
+    assert {model.collated([row]).ids.shape[1] for row in every} <= {16, 32, 48, 64}

@@ -8,7 +8,7 @@ from tiny_models import STEPLESS, TRAINING_METHODS, finished, small_options, tra
 from jlt_nb import Method, Run, Traits
 from jlt_nb.config.catalogue import METHODS
 from jlt_nb.measures import small_steps
-from jlt_nb.methods import replaying
+from jlt_nb.methods import cuda_graphs
 from jlt_nb.methods.generative import GenerativeReplay
 from jlt_nb.models.model import Model
 from jlt_nb.models.precision import tf32_products
@@ -37,7 +37,7 @@ def settings(request, small, tiny, monkeypatch):
 def eager_run(**settings):
     """A run whose batches have the same shapes, and that replays nothing."""
     with pytest.MonkeyPatch.context() as patch:
-        for module in (replaying, small_steps):
+        for module in (cuda_graphs, small_steps):
             patch.setattr(module, "has_graphs", lambda _: False)
         return finished(**settings)
 

@@ -8,14 +8,14 @@ from torch import Tensor, nn
 
 from jlt_nb.config.settings import Settings
 from jlt_nb.measures.classifier import accuracy
-from jlt_nb.measures.jlt.protocol import Protocol
+from jlt_nb.measures.jlt.fitter import HeadFitter
 from jlt_nb.measures.jlt.statistics import carried, statistics_of, typical_rows
 from jlt_nb.measures.snapshot import Snapshot
 from jlt_nb.models.rows import Row
 from jlt_nb.scores import Score
 
 
-class Anchored(Protocol):
+class Anchored(HeadFitter):
     """Keeps the statistics, one anchor row of each class, and the frozen baseline's scores."""
 
     def __init__(self, settings: Settings, state: Any) -> None:

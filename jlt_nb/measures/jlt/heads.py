@@ -10,51 +10,53 @@ from jlt_nb.config.catalogue import JLT_HEADS
 from jlt_nb.config.settings import Settings
 from jlt_nb.errors import UserError
 from jlt_nb.measures.classifier import accuracy
-from jlt_nb.measures.jlt.protocol import Protocol
-from jlt_nb.measures.jlt.users import UsersProtocol
+from jlt_nb.measures.jlt.fitter import HeadFitter
+from jlt_nb.measures.jlt.users import UsersFitter
 from jlt_nb.measures.snapshot import Snapshot
 from jlt_nb.models.rows import Row
 from jlt_nb.scores import Score
 
 
 class JLT:
-    def __init__(self, settings: Settings, users: dict[str, UsersProtocol] | None = None) -> None:
+    def __init__(self, settings: Settings, users: dict[str, UsersFitter] | None = None) -> None:
         """`users` has the user's heads, by their names in the setting `jlt`."""
         self.settings = settings
         self.users = users or {}
         # What the built-in heads keep. `absorbed` is the number of tasks that they have been shown.
         self.state = SimpleNamespace(absorbed=0)
-        self._protocols: dict[str, Protocol] = {
+        self._fitters: dict[str, HeadFitter] = {
             name: self.users.get(name) or _built_in(name)(settings, self.state)
             for name in settings.jlt
         }
 
     def before_task(self, snapshot: Snapshot) -> None:
-        for protocol in self._protocols.values():
-            protocol.before_task(snapshot)
+        for fitter in self._fitters.values():
+            fitter.before_task(snapshot)
         snapshot.forget_computed()
 
     def after_task(self, snapshot: Snapshot, method_buffer: Sequence[Row]) -> None:
         new_tasks = range(self.state.absorbed, snapshot.trained)
-        for protocol in self._protocols.values():
-            protocol.after_task(snapshot, new_tasks, method_buffer)
+        for fitter in self._fitters.values():
+            fitter.after_task(snapshot, new_tasks, method_buffer)
         self.state.absorbed = snapshot.trained
 
     def is_per_task(self, name: str) -> bool:
-        return self._protocols[name].per_task
+        return self._fitters[name].per_task
 
     def head(self, name: str, snapshot: Snapshot, task: int) -> nn.Module:
-        if not self._protocols[name].has_head:
-            raise UserError(f"{name} is a control, which has no head for the trained model.")
-        return self._protocols[name].head(snapshot, task).to(snapshot.model.device)
+        if not self._fitters[name].has_head:
+            raise UserError(
+                f"{name} is a control on the untrained backbone, so it has no predictor."
+            )
+        return self._fitters[name].head(snapshot, task).to(snapshot.model.device)
 
     def scores(self, snapshot: Snapshot) -> Iterator[Score]:
         """Every head's scores on the tasks so far and on the next."""
-        for name, protocol in self._protocols.items():
-            if protocol.has_head:
+        for name, fitter in self._fitters.items():
+            if fitter.has_head:
                 yield from self._scores_of(name, snapshot)
-        for protocol in self._protocols.values():
-            yield from protocol.further_scores(snapshot.trained)
+        for fitter in self._fitters.values():
+            yield from fitter.further_scores(snapshot.trained)
         snapshot.forget_computed()  # an LM head is large
 
     def _scores_of(self, name: str, snapshot: Snapshot) -> Iterator[Score]:
@@ -74,6 +76,6 @@ class JLT:
                 yield Score("jlt", variant, score, trained, task + 1, value)
 
 
-def _built_in(name: str) -> type[Protocol]:
+def _built_in(name: str) -> type[HeadFitter]:
     module, _, class_name = JLT_HEADS[name].path.partition(":")
     return getattr(import_module(f"{__package__}.{module}"), class_name)

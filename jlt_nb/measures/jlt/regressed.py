@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import nn
 
-from jlt_nb.measures.jlt.protocol import Protocol
+from jlt_nb.measures.jlt.fitter import HeadFitter
 from jlt_nb.measures.linear import fit_linear
 from jlt_nb.measures.snapshot import Snapshot
 from jlt_nb.models.encoded import Encoded
@@ -14,7 +14,7 @@ from jlt_nb.models.model import Model
 from jlt_nb.models.rows import Row
 
 
-class Seen(Protocol):
+class Seen(HeadFitter):
     """Fitted on all tasks so far, which makes it an upper bound."""
 
     def head(self, snapshot: Snapshot, task: int) -> nn.Module:
@@ -22,7 +22,7 @@ class Seen(Protocol):
         return _regressed(snapshot.model, Encoded.joined(tasks))
 
 
-class Replay(Protocol):
+class Replay(HeadFitter):
     """Fitted on the method's buffer, with one stored row for any class that the buffer lacks."""
 
     def after_task(self, snapshot: Snapshot, tasks: range, method_buffer: Sequence[Row]) -> None:

@@ -13,10 +13,10 @@ class Constants(NamedTuple):
     """One set of values serves every backbone. docs/jlt.md says how they were chosen."""
 
     shrinkage: float = 0.2  # of the covariance, toward a multiple of the identity
-    anchor_weight: float = 10.0  # in rows, when fitting the drift
-    ridge: float = 1.0  # in mean eigenvalues
+    anchor_weight: float = 10.0  # in fitting the drift, an anchor counts as this many rows
+    ridge: float = 1.0  # λ, as a multiple of the mean eigenvalue
     rescale: bool = True  # the ridge pulls toward the best multiple of the identity, not toward I
-    pull: float = 0.3  # how far each mean follows what the map misses of its anchor
+    pull: float = 0.3  # the share of its anchor's residual that is added to each class mean
     noise: float = 0.3  # how much of the map's held-out error joins the covariance
 
 
@@ -122,7 +122,7 @@ def carried(
 def _narrow_factors(left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
     """Two matrices with the same product, whose inner size is at most the features' width.
 
-    That keeps the memory linear in the rows when they are many, and in the width when that is.
+    So memory never grows with the square of the larger of the rows and the width.
     """
     if len(right) <= len(left):
         return left, right
@@ -153,5 +153,5 @@ def typical_rows(
 
 
 def _mean_variance(variances: Tensor) -> float:
-    """It is 1 in place of 0, which is what one row a class gives."""
+    """The mean variance, or 1 if it is 0, as happens when each class has one row."""
     return float(variances.mean()) or 1.0

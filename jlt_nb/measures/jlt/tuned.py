@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from jlt_nb.config.catalogue import JLT_EPOCHS, JLT_LR
 from jlt_nb.measures.classifier import accuracy
-from jlt_nb.measures.jlt.protocol import Protocol
+from jlt_nb.measures.jlt.fitter import HeadFitter
 from jlt_nb.measures.small_steps import train_head
 from jlt_nb.measures.snapshot import Snapshot
 from jlt_nb.models.encoded import Encoded
@@ -20,7 +20,7 @@ from jlt_nb.seeding import seeded
 from jlt_nb.speed import AdamW
 
 
-class Tuned(Protocol):
+class Tuned(HeadFitter):
     def tuned_on(self, snapshot: Snapshot, train: Encoded, seen: int | None = None) -> nn.Module:
         settings = self.settings
         return tuned_head(snapshot.model, train, settings.batch_size, settings.seed, seen=seen)
@@ -53,7 +53,7 @@ class Current(PerTask):
 
 
 class PerTaskLabel(PerTask):
-    """`PerTask` on all of a label's tokens and EOS, to set beside baselines that must write it."""
+    """`PerTask` on the whole label and EOS, so that it compares with methods that write labels."""
 
     def head(self, snapshot: Snapshot, task: int) -> nn.Module:
         return self.tuned_on(snapshot, snapshot.whole_labels(min(task, snapshot.trained - 1)))
@@ -71,7 +71,7 @@ class PostHoc(Tuned):
 
 
 class Untrained(Tuned):
-    """The control: `PerTask` on the pretrained model. No task has taught it what it scores."""
+    """The control: `PerTask` on the untrained backbone. It shows what the head alone achieves."""
 
     has_head = False
 

@@ -13,12 +13,15 @@ from jlt_nb.config.option_values import OptionValues
 from jlt_nb.config.settings import Settings
 from jlt_nb.data.stream import Task
 from jlt_nb.errors import UserError, is_out_of_memory
-from jlt_nb.measures.jlt.protocol import Protocol
+from jlt_nb.measures.jlt.fitter import HeadFitter
 from jlt_nb.measures.snapshot import Snapshot
 from jlt_nb.measures.users import isolated
 from jlt_nb.models.heads import UsersHead
 from jlt_nb.models.rows import Row
 from jlt_nb.origin import cause_of, note_subclass
+
+# Each kind of call to a user's head has its own random seed.
+BEGIN, END, FIT = range(3)
 
 
 class JLTHead:
@@ -29,7 +32,7 @@ class JLTHead:
     """
 
     class Options(CheckedValues):
-        """The head's options. Each is a field with a default, and a string that describes it."""
+        """The head's options. Each is a field with a default, followed by its docstring."""
 
     sees_old_data: ClassVar[bool] = False  # if so, `training_rows` works, and the head is not fair
     told_task: ClassVar[bool] = False  # if so, `fit` is given the scored task, and it is not fair
@@ -111,7 +114,7 @@ class ModelView:
         vars(self).clear()
 
 
-class UsersProtocol(Protocol):
+class UsersFitter(HeadFitter):
     """Calls a user's head at the right moments, and shows it only what it may see."""
 
     def __init__(
@@ -135,13 +138,13 @@ class UsersProtocol(Protocol):
 
     def before_task(self, snapshot: Snapshot) -> None:
         if not self.settings.traits.trains_once:
-            self._call(self.users_head.begin_task, snapshot, snapshot.trained, moment=0)
+            self._call(self.users_head.begin_task, snapshot, snapshot.trained, stage=BEGIN)
 
     def after_task(self, snapshot: Snapshot, tasks: range, method_buffer: Sequence[Row]) -> None:
         for task in tasks:
             if self.settings.traits.trains_once:  # the head then meets all tasks on the final model
-                self._call(self.users_head.begin_task, snapshot, task, moment=0)
-            self._call(self.users_head.end_task, snapshot, task, moment=1)
+                self._call(self.users_head.begin_task, snapshot, task, stage=BEGIN)
+            self._call(self.users_head.end_task, snapshot, task, stage=END)
 
     def head(self, snapshot: Snapshot, task: int) -> nn.Module:
         latest = snapshot.trained - 1
@@ -150,7 +153,7 @@ class UsersProtocol(Protocol):
         over_tokens = self.users_head.over_tokens and model.form.writes_labels
         outputs = (model.output_mask if over_tokens else model.class_mask).shape[1]
         width = model.feature_width or model.width
-        with self._calling(snapshot, latest, moment=2):
+        with self._calling(snapshot, latest, stage=FIT):
             module = self.users_head.fit(told)
             # A copy is scored, so nothing that it gathers from test rows reaches the user's head.
             module = copy.deepcopy(module)
@@ -172,18 +175,18 @@ class UsersProtocol(Protocol):
                 f"For 2 rows it gave {shape}."
             )
 
-    def _call(self, hook: Callable, snapshot: Snapshot, task: int, moment: int) -> None:
-        with self._calling(snapshot, task, moment):
+    def _call(self, hook: Callable, snapshot: Snapshot, task: int, stage: int) -> None:
+        with self._calling(snapshot, task, stage):
             hook(self._tasks[task], list(snapshot.rows["train"][task]))
 
     @contextmanager
     def _calling(
-        self, snapshot: Snapshot | None, last_task: int, moment: int = 0
+        self, snapshot: Snapshot | None, last_task: int, stage: int = BEGIN
     ) -> Iterator[None]:
         if snapshot is not None:
             self._view.show(snapshot, last_task)
         try:
-            with self._watching(), isolated(self.settings.seed, last_task + 1, moment):
+            with self._watching(), isolated(self.settings.seed, last_task + 1, stage):
                 yield
         except Exception as error:
             if isinstance(error, UserError) or is_out_of_memory(error):

@@ -12,11 +12,11 @@ from jlt_nb.models.rows import Row, one_per_class
 from jlt_nb.scores import Score
 
 
-class Protocol:
+class HeadFitter:
     """Which rows a JLT head may see, and how it is fitted.
 
-    What it keeps between tasks goes on `self.state`, which is checkpointed. A fair protocol reads a
-    task's training rows only just before and just after that task is learnt.
+    What it keeps between tasks goes on `self.state`, which is checkpointed. To be fair, it may not
+    read an old task's training rows again, except those that it has stored.
     """
 
     per_task = False  # it fits a head for each task that is scored, and not one for all

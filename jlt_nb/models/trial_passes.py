@@ -86,7 +86,7 @@ def longest_row(backbone: Any, tokenizer: Any, length: int) -> int:
     return bisect.bisect(range(1, length), False, key=fails)
 
 
-def probed_extractor(
+def checked_extractor(
     backbone: Any, tokenizer: Any, *, is_decoder: bool, speedups: bool = True
 ) -> FeatureExtractor:
     """An extractor for a backbone, which uses only the shortcuts that leave its states alone."""
@@ -138,8 +138,8 @@ def _ordinary_rows(tokenizer: Any) -> list[Row]:
 
 def _padded_states(extractor: FeatureExtractor, backbone: Any, rows: list[Row]) -> Tensor:
     width = max(len(row.ids) for row in rows)
-    batch = staging.staged(tuple(rows), extractor.pad_token, width, torch.device("cpu"))
-    return extractor.token_states(backbone, batch.ids, batch.real)
+    batch = staging.collated(tuple(rows), extractor.pad_token, width, torch.device("cpu"))
+    return extractor.token_states(backbone, batch.ids, batch.is_token)
 
 
 def _batches_agree(

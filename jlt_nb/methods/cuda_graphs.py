@@ -1,4 +1,4 @@
-"""Replaying a method's backbones from CUDA graphs, for one training loop."""
+"""Running a method's backbones from CUDA graphs, for one training loop."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ from jlt_nb.speed import Graphs, has_graphs
 
 
 @contextmanager
-def replaying(method: Any, student: Model) -> Iterator[Graphs | None]:
+def cuda_graphs(method: Any, student: Model) -> Iterator[Graphs | None]:
     """Give the student and every teacher the loop's graphs, if they can be used.
 
     On a GPU, the method's `notes` then say how many recordings were made, or why none were.
@@ -52,7 +52,7 @@ def _obstacle(method: Any, models: Sequence[Model]) -> str | None:
     for model in models:
         if model.runs_user_code():
             return "a model has a user's class, module or hook"
-        obstacle = model.extractor.obstacle_to_replay(model.backbone)
+        obstacle = model.extractor.why_no_cuda_graphs(model.backbone)
         if obstacle:
             return obstacle
     return None
