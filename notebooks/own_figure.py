@@ -47,9 +47,8 @@ metrics.head().round(1)
 # Any Matplotlib or seaborn figure becomes a PDF, a PNG and a LaTeX float.
 
 # %%
-grid = sns.catplot(
-    metrics, kind="bar", x="arm", y="A_T", hue="level", errorbar="sd", height=2.4, aspect=1.9
-)
+look = {"palette": report.COLOURS, "height": 2.4, "aspect": 1.9}
+grid = sns.catplot(metrics, kind="bar", x="arm", y="A_T", hue="level", errorbar="sd", **look)
 grid.set(xlabel="", ylabel="final accuracy (%)")
 shown = ", ".join(metrics[["backbone", "dataset"]].stack().unique())
 caption = f"Final accuracy at each level ({shown}), with the standard deviation over seeds."

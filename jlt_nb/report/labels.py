@@ -27,13 +27,19 @@ SCORING = {"acc": "whole label", "first_token": "first token"}
 
 
 def method_title(method: str) -> str:
+    """A `method` in print: a built-in one's title, or the name of a user's class."""
     if method in METHODS:
         return METHODS[method].title
     return method.rpartition(":")[2]
 
 
 def short_title(name: str, others: Iterable[str] = ()) -> str:
-    """A backbone or a dataset in print. Of a path, the shortest end that no other path has."""
+    """A backbone or a dataset in print.
+
+    Args:
+        name: As in the settings. A path is shortened to its last parts.
+        others: The study's other names, from which a shortened path must differ.
+    """
     if name in DATASETS:
         return DATASETS[name]
     if name in BACKBONES:
@@ -142,7 +148,12 @@ def size(count: float) -> str:
 
 
 def decimals(score: str, values: Iterable[float]) -> int:
-    """One for percentages. In a measure's own unit, enough for three figures of the largest."""
+    """How many decimals to print.
+
+    Args:
+        score: As in the column of that name. A percentage gets one decimal.
+        values: If they have a measure's own unit, the largest gets three significant figures.
+    """
     largest = max((abs(value) for value in values if math.isfinite(value)), default=0)
     if score != OWN_UNIT or largest == 0:
         return 1

@@ -100,11 +100,10 @@ def _departures(stored: Results, runs: pd.DataFrame) -> list[str]:
         names = runs.loc[runs["dataset_title"] == title, "run"]
         streams = sorted({tuple(stored.records[run].data["departures"]) for run in names})
         shared = [words for words in streams[0] if all(words in stream for stream in streams)]
-        rests = [[words for words in stream if words not in shared] for stream in streams]
-        if len(streams) > 1:
-            shared.append(" or ".join(" and ".join(rest) or "nothing more" for rest in rests))
-        if shared:
-            phrases.append(f"{title}: {', '.join(shared)}")
+        others = {words for stream in streams for words in stream if words not in shared}
+        departures = [*shared, *(f"in some runs {words}" for words in sorted(others))]
+        if departures:
+            phrases.append(f"{title}: {', '.join(departures)}")
     return phrases
 
 

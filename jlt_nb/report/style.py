@@ -169,6 +169,6 @@ def round_limits(values: Iterable[float]) -> tuple[float, float]:
     finite = [value for value in values if math.isfinite(value)]
     low = min(finite)
     high = max(finite)
-    margin = 0.02 * (high - low) or 0.01 * abs(high) or 1
+    margin = 0.08 * (high - low) or 0.01 * abs(high) or 1
     ticks = MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(low - margin, high + margin)
     return float(f"{ticks[0]:z.6g}"), float(f"{ticks[-1]:z.6g}")

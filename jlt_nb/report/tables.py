@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from html import escape
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,7 @@ class Table:
             return f"<tr>{''.join(parts)}</tr>"
 
         *groups, names = self.headers()
-        head = [line("th", list(map(escape, _without_repeats(row)))) for row in groups]
+        head = [_spanning_line(row) for row in groups]
         head.append(line("th", list(map(escape, names))))
         body = [line("td", row) for row in self.rows(escape, "<b>{}</b>")]
         markup = f"<table><thead>{''.join(head)}</thead><tbody>{''.join(body)}</tbody></table>"
@@ -64,9 +65,13 @@ class Table:
         return f"<Table of {len(self.entries)} rows>"
 
 
-def _without_repeats(names: list[str]) -> list[str]:
-    before = ["", *names[:-1]]
-    return ["" if name == previous else name for previous, name in zip(before, names, strict=True)]
+def _spanning_line(names: list[str]) -> str:
+    """A row of HTML headers, in which neighbours that have the same name share one."""
+    parts = [
+        f"<th colspan='{len(list(columns))}' style='text-align:center'>{escape(name)}</th>"
+        for name, columns in groupby(names)
+    ]
+    return f"<tr>{''.join(parts)}</tr>"
 
 
 def table(

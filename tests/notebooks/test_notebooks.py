@@ -153,6 +153,10 @@ def test_umaps_keep_each_class_in_its_place_and_leave_torchs_threads_alone():
     assert done.stdout == "1 True\n", done.stderr
 
 
-def test_in_batch_the_explorer_is_a_picture(study):
-    (shown,) = execute(available()["explore"], study, results="results/s")[-1]
-    assert shown.data.keys() == {"image/png", "text/plain"}
+def test_in_batch_the_explorer_is_a_picture(study, monkeypatch):
+    """The tour's test shows that a batch kernel has this variable."""
+    monkeypatch.setenv("JLT_PLAIN_PROGRESS", "1")
+    shown = []
+    monkeypatch.setattr("jlt_nb.report.widgets.display", lambda data, raw: shown.append(data))
+    by_hand("explore", results="results/s").shown._ipython_display_()
+    assert [data.keys() for data in shown] == [{"image/png", "text/plain"}]
