@@ -60,7 +60,8 @@ def test_the_notes_say_once_what_a_datasets_streams_share(tmp_path):
     stored = report.read_results(None, tmp_path)
     for run, rows in zip(stored.runs, (16, 25), strict=True):
         run.record.data["departures"] = ["20 classes", f"{rows} rows"]
-    assert "(CLINC150: 20 classes, 16 rows or 25 rows)" in provenance(stored, stored.table)
+    notes = provenance(stored, stored.table)
+    assert "(CLINC150: 20 classes, in some runs 16 rows, in some runs 25 rows)" in notes
 
 
 def test_a_slice_is_called_one(here):
