@@ -153,6 +153,8 @@ class Pretrained:
         for module in model.modules():
             self.pretrained_tensors.setdefault(module, [*module._parameters, *module._buffers])
             self.loaded_attributes.setdefault(type(module), set()).update(vars(module))
+        config = model.backbone.config
+        self.loaded_attributes.setdefault(type(config), set()).update(vars(config))
         return model
 
     def as_class(self, model: Model, kind: type[M]) -> M:

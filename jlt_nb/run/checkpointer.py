@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
 
 from jlt_nb.errors import warn
@@ -51,11 +52,17 @@ class Checkpointer:
         is_cpu = experiment.method.model.device.type == "cpu"
         self._proofs = proof.Proofs(work, experiment.machine() | {"is_cpu": is_cpu})
         self._trial: Trial | None = None
+        self._has_resumed = False  # with a user's method
         self._last_written = time.monotonic()
 
     @property
     def is_on_trial(self) -> bool:
         return self._trial is not None
+
+    @property
+    def is_verifying(self) -> bool:
+        """Whether a resumed run is taking the steps of its checkpoint's proof."""
+        return self._trial is not None and self._trial.target is None
 
     def save_after_task(self, progress: Progress) -> None:
         """A checkpoint is skipped if it takes long to write, and would save little work."""
@@ -97,6 +104,9 @@ class Checkpointer:
             return
         if saved.digest and saved.digest in self._proofs:
             self._trial = Trial(saved.digest, target=None)
+            began = datetime.fromisoformat(self.store.record.began)
+            self.store.wanted.code["method"].recorder.go_on_from(began.timestamp())
+            self._has_resumed = True
             return
         if not saved.reader.lacks_private_attributes:
             raise Unusable("The losses that would prove the checkpoint are missing.")
@@ -119,6 +129,9 @@ class Checkpointer:
 
     def after_learning(self) -> None:
         """A trial that has had too few steps goes by the state that the task has led to."""
+        if self._has_resumed:
+            for name in self.store.wanted.code["method"].recorder.read_back:
+                raise proof.NotRepeated(f"The method reads {name}, which it wrote earlier.")
         if self._trial:
             experiment = self.experiment
             self._end_trial(

@@ -158,11 +158,10 @@ class Execution:
     def _take_version_of_code(self) -> None:
         """A version is of the code as training begins. A cell or a stopped run may change it."""
         code = self.components.versioned(self._results)
-        if all(code[part].version == self._code[part].version for part in code):
-            return
-        self._code = code
-        if isinstance(self.store, FolderStore) and self._results:
-            self.store = FolderStore(self._results, self.store.wanted._replace(code=code))
+        has_changed = any(code[part].version != self._code[part].version for part in code)
+        self._code.update(code)  # the store has the same dict
+        if has_changed and isinstance(self.store, FolderStore) and self._results:
+            self.store = FolderStore(self._results, self.store.wanted)
 
     def _complete_from_snapshots(self, store: FolderStore) -> bool:
         """Add the missing measures to a finished run, if its stored features are enough."""
@@ -296,8 +295,15 @@ class Execution:
         saver = TaskSaver(checkpointer, self.progress) if checkpointer else None
         with self._stopwatch.timing("jlt"):
             experiment.prepare()
-        with self._stopwatch.timing("training"):
-            report, losses = experiment.learn(task, saver)
+        try:
+            with self._stopwatch.timing("training"):
+                report, losses = experiment.learn(task, saver)
+        except (AttributeError, LookupError, TypeError) as error:
+            if checkpointer and checkpointer.is_verifying:  # these steps did not fail before
+                raise NotRepeated(
+                    f"The steps after the checkpoint fail: {cause_of(error)}."
+                ) from None
+            raise
         if checkpointer:
             checkpointer.after_learning()
         self.progress.reports.append(report)

@@ -27,6 +27,7 @@ class RunState:
         code: dict[str, UserCode],
     ) -> None:
         self._method = method
+        self._settings = method.settings
         self._jlt = jlt
         self._past = past
         self._counter = KeptCounter(method.pretrained, stream)
@@ -60,6 +61,8 @@ class RunState:
 
     def outside_self(self) -> str | None:
         """Why no checkpoint would be whole, if the user's code keeps something outside `self`."""
+        if self._method.settings is not self._settings:
+            return "it has replaced self.settings, which is not stored"
         for outside in self._outside.values():
             for name in outside.changed():
                 return f"it has put something in {name}, which is outside `self`"

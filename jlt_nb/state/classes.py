@@ -11,8 +11,8 @@ from jlt_nb.state.tensor_file import Unusable
 
 def missing_code(name: str, what: str) -> Unusable:
     return Unusable(
-        f"In the checkpoint, {name} is {what}, which cannot be stored. Make it in the method's "
-        "`setup`, or make it again in `resumed`."
+        f"In the checkpoint, {name} is {what}, and code is not stored. The method's `setup` or "
+        "`resumed` must make that again."
     )
 
 

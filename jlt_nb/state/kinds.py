@@ -2,6 +2,7 @@
 
 from collections import Counter, OrderedDict, defaultdict
 from dataclasses import dataclass, field, is_dataclass
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler
 from torch.utils.data import Dataset
+from transformers import PreTrainedConfig
 
 from jlt_nb.data.stream import Example, Task
 from jlt_nb.measures.jlt.statistics import Statistics
@@ -17,7 +19,9 @@ from jlt_nb.methods.weights import is_plain_class
 from jlt_nb.models.model import Model
 from jlt_nb.models.rows import Row
 from jlt_nb.models.withholding import WithheldTest, WithheldTraining
+from jlt_nb.origin import is_users
 from jlt_nb.scores import Score
+from jlt_nb.usercode.fingerprint import CodeFingerprint
 
 
 def _by_name(*classes: type) -> dict[str, Any]:
@@ -35,6 +39,7 @@ TORCH_CONSTANTS: dict[str, Any] = {
 }
 LOADERS = ("transformers", "peft", "accelerate")  # loading a model makes their objects again
 MODULE_PARTS = ("_parameters", "_buffers", "_modules")
+TENSOR_HOOKS = ("_backward_hooks", "_post_accumulate_grad_hooks")
 
 
 @dataclass
@@ -45,6 +50,7 @@ class Context:
     given: dict[str, Any] = field(default_factory=dict)  # objects that are stored by name
     loaded_attributes: dict[type, set[str]] = field(default_factory=dict)
     model: Model | None = None  # a copy of it becomes each stored teacher
+    users_names: frozenset[str] = frozenset()  # the attributes that the method's own code names
 
     @classmethod
     def of(cls, method: Method) -> "Context":
@@ -53,11 +59,21 @@ class Context:
         given |= {name: getattr(method, name) for name in Method.rebuilt_attributes}
         given |= {name: getattr(pretrained, name) for name in ("config", "tokenizer", "stream")}
         given |= {f"task {task.index}": task for task in pretrained.stream.tasks}
-        return cls(pretrained.device, given, pretrained.loaded_attributes, method.model)
+        method_class: Any = type(method)
+        names = _names_in(method_class)
+        return cls(pretrained.device, given, pretrained.loaded_attributes, method.model, names)
+
+
+@lru_cache(16)
+def _names_in(method: Any) -> frozenset[str]:
+    if not is_users(method.__module__):
+        return frozenset()
+    fingerprint = CodeFingerprint(method)
+    return frozenset(fingerprint.attributes | fingerprint.strings)
 
 
 def is_stored_by_attributes(kind: type) -> bool:
-    if issubclass(kind, nn.Module | Optimizer | LRScheduler) or kind is Task:
+    if issubclass(kind, nn.Module | Optimizer | LRScheduler | PreTrainedConfig) or kind is Task:
         return True
     if package_of(kind) == "torch":
         return issubclass(kind, Dataset)
@@ -91,8 +107,8 @@ def users_hooks(hooks: dict | None) -> dict[Any, Any]:
 
 
 def hook_names(weight: Tensor) -> list[str]:
-    hooks = users_hooks(weight._backward_hooks) | users_hooks(weight._post_accumulate_grad_hooks)
-    return [description(hook) for hook in hooks.values()]
+    hooks = [hook for key in TENSOR_HOOKS for hook in users_hooks(getattr(weight, key)).values()]
+    return list(map(description, hooks))
 
 
 def attribute_name(owner: str, key: str) -> str:

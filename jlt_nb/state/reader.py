@@ -174,6 +174,16 @@ class Reader:
         self._tensors[key] = weight.data
         return weight.requires_grad_(requires_grad)
 
+    def _with_extras(self, content: list, fresh: Any, name: str) -> Tensor:
+        number = self._number
+        node, extras = content
+        tensor = self._built[number] = self.build(node, fresh, name)
+        for key, extra in extras.items():
+            value = self.build(extra, getattr(tensor, key, None), f"{name}.{key}")
+            if key not in kinds.TENSOR_HOOKS:  # which are restored in place
+                setattr(tensor, key, value)
+        return tensor
+
     def _array(self, node: dict, fresh: Any, name: str) -> Any:
         return self._stored_tensor(*node["tensor"]).numpy()
 
@@ -193,15 +203,14 @@ class Reader:
         description, nodes = content
         function = self._begun(self._made(description, fresh, name))
         if isinstance(function, FunctionType):
-            cells, defaults = self._items(
-                nodes, [function.__closure__, function.__defaults__], name
-            )
+            captured = [function.__closure__, function.__defaults__, function.__kwdefaults__]
+            cells, *values = self._items(nodes, [*captured, vars(function)], name)
             if any(
                 new is not old
                 for new, old in zip(cells or (), function.__closure__ or (), strict=True)
             ):
                 raise missing_code(name, description)
-            function.__defaults__ = defaults
+            function.__defaults__, function.__kwdefaults__, function.__dict__ = values
             return function
         if isinstance(function, MethodType):
             return MethodType(function.__func__, self.build(nodes[0], function.__self__, name))
@@ -240,6 +249,11 @@ class Reader:
     def _numpy_generator(self, content: list, fresh: Any, name: str) -> np.random.Generator:
         generator = np.random.Generator(np.random.PCG64())
         generator.bit_generator.state = content[0]
+        return generator
+
+    def _numpy_random_state(self, state: list, fresh: Any, name: str) -> np.random.RandomState:
+        generator = np.random.RandomState()
+        generator.set_state(tuple(state))
         return generator
 
     def _torch_generator(self, content: list, fresh: Any, name: str) -> torch.Generator:

@@ -78,6 +78,8 @@ def _undoing(value: Any) -> Callable[[], object]:
         return partial(value.setstate, value.getstate())
     if isinstance(value, np.random.Generator):
         return partial(setattr, value.bit_generator, "state", value.bit_generator.state)
+    if isinstance(value, np.random.RandomState):
+        return partial(value.set_state, value.get_state())
     if isinstance(value, torch.Generator):
         return partial(value.set_state, value.get_state())
     if isinstance(value, FunctionType | MethodType) or not is_stored_by_attributes(type(value)):

@@ -5,7 +5,6 @@ is only named, beside the values that it has captured, and a resumed run must ha
 """
 
 import random
-import re
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from enum import Enum
@@ -17,22 +16,20 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.optim import Optimizer
 from torch.utils.hooks import RemovableHandle
 
 from jlt_nb.methods.base import Method
 from jlt_nb.methods.weights import is_trainable
 from jlt_nb.models.adapters import Shared
-from jlt_nb.models.hooks import is_spread
 from jlt_nb.models.model import Model
 from jlt_nb.models.rows import Row
 from jlt_nb.origin import is_users
-from jlt_nb.state import kinds, tensor_file
-from jlt_nb.state.kinds import LOADERS, MODULE_PARTS, Context, class_name, description, package_of
+from jlt_nb.state import attributes, kinds, tensor_file
+from jlt_nb.state.kinds import LOADERS, Context, class_name, description, package_of
 from jlt_nb.state.tensors import TensorTable
 
-# A library's attributes that depend on the machine, which may be another when the run resumes.
-MACHINE_ATTRIBUTES = re.compile(r"name_or_path|hf_device_map|_hf_hook|.*checkpointing.*")
+# A larger integer may be an id() or a hash(), which means nothing in another process.
+LARGEST_INTEGER = 2**40
 
 
 class Place(NamedTuple):
@@ -69,17 +66,19 @@ class Writer:
         self.parts[part] = self.node(value, Place(part, is_counted=False))
 
     def add_attributes(
-        self, part: str, attributes: dict[str, Any], uncounted: Iterable[str] = ()
+        self, part: str, values: dict[str, Any], uncounted: Iterable[str] = ()
     ) -> None:
         self._numbers = {}
         nodes = []
-        for name, value in attributes.items():
+        for name, value in values.items():
             nodes.append([name, self.node(value, Place(f"self.{name}", name not in uncounted))])
         self.parts[part] = {"dict": nodes}
 
     def problem(self) -> str | None:
         """Why the state cannot be stored, if it cannot."""
         for name, value in self.unstorable:
+            if isinstance(value, int):
+                return f"{name} has {value}, which may be an id() or a hash() of this process"
             return f"{name} is a {type(value).__name__}, which cannot be stored"
         return None
 
@@ -95,6 +94,8 @@ class Writer:
         if value is None or (isinstance(value, int | float | str) and not isinstance(value, Enum)):
             if place.is_counted:
                 self.counted.append(value)
+            if place.is_counted and isinstance(value, int) and abs(value) > LARGEST_INTEGER:
+                self.unstorable.append((place.name, value))
             return value
         if type(value) is Row and place.is_counted:
             self.counted.append(value)
@@ -136,15 +137,36 @@ class Writer:
             is_parameter = isinstance(value, nn.Parameter)
             if is_parameter and nn.parameter.is_lazy(value):
                 return {"made": "an uninitialized weight"}
-            if not (is_parameter or is_trainable(value)):
-                return self._tensor(value, value, place)
-            data = self._tensor(value, value, place._replace(is_counted=True))
-            return {"weight": [data, is_parameter, value.requires_grad, kinds.hook_names(value)]}
+            if is_parameter or is_trainable(value):
+                data = self._tensor(value, value, place._replace(is_counted=True))
+                node = {
+                    "weight": [data, is_parameter, value.requires_grad, kinds.hook_names(value)]
+                }
+            else:
+                node = self._tensor(value, value, place)
+            return self._with_extras(node, value, place)
         if type(value) is np.ndarray and value.dtype.kind in "biuf":
             is_viewable = value.flags.writeable and min(value.strides, default=0) >= 0
             tensor = torch.from_numpy(value if is_viewable else value.copy())
             return {"array": self._tensor(tensor, value, place)}
         return None
+
+    def _with_extras(self, node: dict[str, Any], tensor: Tensor, place: Place) -> dict[str, Any]:
+        """A tensor may have attributes, a gradient and hooks."""
+        extras = {key: value for key, value in vars(tensor).items() if not key.startswith("_is_")}
+        if tensor.is_leaf and tensor.grad is not None:
+            extras["grad"] = tensor.grad
+        nodes = {
+            key: self.node(value, place._replace(name=f"{place.name}.{key}"))
+            for key, value in extras.items()
+        }
+        for key in kinds.TENSOR_HOOKS:
+            if kinds.users_hooks(getattr(tensor, key)):
+                nodes[key] = self._hooks(getattr(tensor, key), place)
+        return {"with_extras": [node, nodes]} if nodes else node
+
+    def _hooks(self, hooks: dict, place: Place) -> dict[str, Any]:
+        return {"hooks": [self.node(hook, place) for hook in kinds.users_hooks(hooks).values()]}
 
     def _tensor(self, tensor: Tensor, owner: Any, place: Place) -> dict[str, Any]:
         if place.is_counted:
@@ -179,7 +201,7 @@ class Writer:
         """What a function has captured is state too."""
         captured: list[Any]
         if isinstance(value, FunctionType):
-            captured = [value.__closure__, value.__defaults__]
+            captured = [value.__closure__, value.__defaults__, value.__kwdefaults__, vars(value)]
         elif isinstance(value, MethodType):
             captured = [value.__self__]
         elif isinstance(value, partial):
@@ -205,6 +227,9 @@ class Writer:
             return {"random": value.getstate()}
         if kind is np.random.Generator and type(value.bit_generator) is np.random.PCG64:
             return {"numpy_generator": [value.bit_generator.state]}
+        if kind is np.random.RandomState:
+            name, keys, *position = value.get_state()
+            return {"numpy_random_state": [name, keys.tolist(), *position]}
         if kind is torch.Generator:
             return {"torch_generator": [value.device.type, value.get_state().tolist()]}
         if kind is torch.device:
@@ -225,44 +250,17 @@ class Writer:
             }
         nodes = {}
         for key, value in vars(owner).items():
-            is_counted = place.is_counted and not self._is_structure(owner, key, value)
-            inner = Place(kinds.attribute_name(place.name, key), is_counted, package in LOADERS)
+            inner = Place(
+                kinds.attribute_name(place.name, key),
+                place.is_counted and attributes.is_counted(owner, key, value, self._context),
+                attributes.is_from_loading(owner, key, self._context),
+            )
             if key.startswith("_") and "_hooks" in key and isinstance(value, dict):
                 self.objects.append(value)
-                nodes[key] = {
-                    "hooks": [self.node(hook, inner) for hook in kinds.users_hooks(value).values()]
-                }
-            elif not self._is_rebuilt_attribute(owner, key, value):
+                nodes[key] = self._hooks(value, inner)
+            elif attributes.is_stored(owner, key, value, self._context):
                 nodes[key] = self.node(value, inner)
         return nodes
-
-    def _is_structure(self, owner: Any, key: str, value: Any) -> bool:
-        """Whether an attribute is an optimizer's, or only says how a layer is built."""
-        if isinstance(owner, Optimizer):
-            return True
-        if not isinstance(owner, nn.Module) or key in MODULE_PARTS:
-            return False
-        if package_of(type(owner)) == "peft":
-            return key in self._context.loaded_attributes.get(type(owner), {key})
-        is_shape = isinstance(value, tuple) and all(isinstance(size, int) for size in value)
-        return is_shape or isinstance(value, int | float) or key == "_non_persistent_buffers_set"
-
-    def _is_rebuilt_attribute(self, owner: Any, key: str, value: Any) -> bool:
-        """Of a transformers module, only the parts and what a user has added are stored.
-
-        Its own attributes differ from one version of the library to the next.
-        """
-        kind = type(owner)
-        if isinstance(owner, Model):
-            return key == "extractor"
-        if package_of(kind) == "transformers" and key not in (*MODULE_PARTS, "training"):
-            loaded = self._context.loaded_attributes.get(kind)
-            if loaded is None or key in loaded or key.startswith("_"):
-                return True
-        is_wrapped_call = is_spread(owner) and callable(value)
-        is_scheduled_step = key == "step" and hasattr(value, "_wrapped_by_lr_sched")
-        is_machines = not is_users(kind.__module__) and MACHINE_ATTRIBUTES.fullmatch(key)
-        return bool(is_wrapped_call or is_scheduled_step or is_machines)
 
 
 def _is_code(value: Any) -> bool:

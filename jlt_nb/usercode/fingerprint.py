@@ -226,13 +226,8 @@ def _definition(function: Any) -> list[ast.AST]:
     text = None
     if module is not None and vars(module).get("__file__") == code.co_filename:
         text = loaded_source(module)
-    definitions: list[ast.AST] = []
-    for node in ast.walk(source.parsed(text or "".join(linecache.getlines(code.co_filename)))):
-        if isinstance(node, source.FUNCTIONS) and getattr(node, "name", "<lambda>") == code.co_name:
-            first_line = [*getattr(node, "decorator_list", ()), node][0].lineno
-            if first_line == code.co_firstlineno:
-                definitions.append(node)
-    return definitions
+    text = text or "".join(linecache.getlines(code.co_filename))
+    return source.functions_in(text).get((code.co_name, code.co_firstlineno), [])
 
 
 def _names_passed_whole(nodes: list[ast.AST]) -> set[str]:

@@ -54,6 +54,10 @@ class Recorder:
         finally:
             _active.remove(self)
 
+    def go_on_from(self, start: float) -> None:
+        """For a resumed run. A file that is newer than its first `start` was written by it."""
+        self._start = start
+
     def take_over(self, other: "Recorder") -> None:
         self.reads |= other.reads
         self._opened |= other._opened

@@ -22,6 +22,17 @@ def parsed(source: str) -> ast.Module:
         return ast.Module([], [])
 
 
+@lru_cache(256)
+def functions_in(source: str) -> dict[tuple[str, int], list[ast.AST]]:
+    """The definitions of functions, by their names and first lines."""
+    functions: dict[tuple[str, int], list[ast.AST]] = {}
+    for node in ast.walk(parsed(source)):
+        if isinstance(node, FUNCTIONS):
+            first_line = [*getattr(node, "decorator_list", ()), node][0].lineno
+            functions.setdefault((getattr(node, "name", "<lambda>"), first_line), []).append(node)
+    return functions
+
+
 def source_hash(source: str, names: Collection[str]) -> str:
     """A hash of the statements that `names` need. Imports and definitions count in any order."""
     unordered = []

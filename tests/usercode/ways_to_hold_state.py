@@ -66,9 +66,6 @@ class Replay(Method):
         return self.model([*batch, *self.old_rows(batch)]).cross_entropy()
 
 
-# Attributes and containers
-
-
 class PrivateAttributes(Replay):
     def setup(self):
         self._memory = []
@@ -84,14 +81,6 @@ class PrivateAttributes(Replay):
         self._memory += self.rng.sample(rows, 2)
 
 
-class Notes(Weighted):
-    def weight(self, batch):
-        return 1 / sum(self.notes["sizes"]) if is_last(batch) else 1
-
-    def end_task(self, task, rows):
-        self.notes.setdefault("sizes", []).append(len(rows))
-
-
 class ChangedOption(Weighted):
     def weight(self, batch):
         return self.options.get("weight", 1.0) if is_last(batch) else 1
@@ -100,15 +89,12 @@ class ChangedOption(Weighted):
         self.options["weight"] = self.options.get("weight", 1.0) / 2
 
 
-class ReplacedOptions(Weighted):
-    class Options(Method.Options):
-        weight: float = 1.0
-
+class ReplacedSettings(Weighted):
     def weight(self, batch):
-        return self.options.weight if is_last(batch) else 1
+        return self.settings.head_lr if is_last(batch) else 1
 
     def end_task(self, task, rows):
-        self.options = self.options.model_copy(update={"weight": self.options.weight / 2})
+        self.settings = self.settings.model_copy(update={"head_lr": self.settings.head_lr / 2})
 
 
 class Ring(Replay):
@@ -179,9 +165,6 @@ class KeyedByIdentity(Replay):
         for row in rows[:2]:
             self.memory.append(row)
             self.uses[id(row)] = len(row.ids)
-
-
-# Objects of one's own classes
 
 
 @dataclass
@@ -292,9 +275,6 @@ class TorchDataset(Replay):
         self.memory.rows += rows[:3]
 
 
-# Tensors and arrays
-
-
 class Views(Penalised):
     """Writes through slices of one tensor, and reads the whole."""
 
@@ -378,9 +358,6 @@ class AccumulatedGradient(Weighted):
         self.gate.requires_grad_(False)
 
 
-# Modules
-
-
 class Teacher(Penalised):
     def setup(self):
         self.teachers = []
@@ -436,9 +413,6 @@ class CountInConfig(Weighted):
         config.rows_seen = getattr(config, "rows_seen", 0) + len(rows)
 
 
-# Optimizers and generators
-
-
 class SecondOptimizer(Penalised):
     def setup(self):
         self.centre = torch.nn.Parameter(torch.randn(WIDTH))
@@ -470,9 +444,6 @@ class OwnGenerators(Weighted):
     def weight(self, batch):
         noise = self.python.gauss() + self.numpy.randn() + torch.randn((), generator=self.torch)
         return 1 + noise / 10 if is_last(batch) else 1
-
-
-# Functions and hooks
 
 
 class Closure(Weighted):
@@ -576,9 +547,6 @@ class RemovedHook(Method):
         self.handle.remove()
 
 
-# Other objects
-
-
 class Generator(Weighted):
     def setup(self):
         self.weights = (step**-0.5 for step in itertools.count(1))
@@ -611,9 +579,6 @@ class Frame(Weighted):
 
     def end_task(self, task, rows):
         self.history.loc[len(self.history)] = len(rows[0].ids)
-
-
-# Outside the method
 
 
 class GlobalList(Replay):
