@@ -14,8 +14,8 @@
 # # Your own method
 #
 # A method is a class of a dozen lines, and the rest is done for you. We write two that are not
-# built in, and one measure. Then we pick a weight on validation rows, run seeds against Base and
-# ER, and export a table and a curve. It takes about five minutes on two cores. The data is the
+# built in, a measure and a head. Then we pick a weight on validation rows, run seeds against Base
+# and ER, and export a table and a curve. It takes about five minutes on two cores. The data is the
 # bundled corpus, which a language model wrote and labelled, so the numbers are a demonstration and
 # no benchmark.
 #
@@ -50,7 +50,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from jlt_nb import Method, Run, report
+from jlt_nb import JLTHead, Method, Run, report
 from jlt_nb.methods.base import split
 from jlt_nb.methods.er import ER
 
@@ -131,6 +131,53 @@ def margin(train, test):
 
 
 # %% [markdown]
+# ## A JLT head
+#
+# *Just LM-Head Tuning (JLT)* repairs a model by fitting a new head on its features. A head of your
+# own is a subclass of `JLTHead`. It meets each task's rows before and after the model trains on
+# them, and `fit` returns the new head.
+#
+# This one stores no text. It keeps a Gaussian for each class, with one shared covariance. Training
+# moves the features, so the stored means go out of date. As in SDC (Yu et al. 2020), each old mean
+# then moves as the new rows near it have moved, by `correction` times their weighted mean drift.
+
+# %%
+class Gaussians(JLTHead):
+    class Options(JLTHead.Options):
+        correction: float = 1.0
+        shrinkage: float = 0.5
+
+    def setup(self):
+        self.means = []
+        self.scatter = 0
+
+    def begin_task(self, task, rows):
+        self.before = self.features(rows)
+
+    def end_task(self, task, rows):
+        after = self.features(rows)
+        for index, mean in enumerate(self.means):
+            distances = (self.before - mean).square().sum(dim=1)
+            nearness = (-distances / distances.mean()).softmax(dim=0)
+            self.means[index] = mean + self.options.correction * nearness @ (after - self.before)
+        labels = torch.tensor([row.label for row in rows])
+        for label in task.classes:
+            self.means.append(after[labels == label].mean(dim=0))
+            centred = after[labels == label] - self.means[-1]
+            self.scatter += centred.T @ centred
+        del self.before
+
+    def fit(self, task):
+        means = torch.stack(self.means)
+        spherical = self.scatter.diag().mean() * torch.eye(len(self.scatter))
+        covariance = torch.lerp(self.scatter, spherical, self.options.shrinkage)
+        head = torch.nn.Linear(means.shape[1], len(means))
+        head.weight.data = torch.linalg.solve(covariance, means.T).T
+        head.bias.data = -(head.weight.data * means).sum(dim=1) / 2
+        return head
+
+
+# %% [markdown]
 # ## The settings
 #
 # To try other settings, change them in this call. A misspelt one is refused.
@@ -140,7 +187,7 @@ def margin(train, test):
 # shows an old score. A line appears for each run that is trained.
 
 # %%
-def finished(method, **changes):
+def finished(method, jlt=(), subfolder="methods", **changes):
     run = Run(
         backbone="minilm",  # an encoder
         dataset="demo",
@@ -151,9 +198,9 @@ def finished(method, **changes):
         lr=1e-4,
         probe=False,
         clustering=[],
-        jlt=[],
+        jlt=jlt,
         method=method,
-        results=results,
+        results=f"{results}/{subfolder}",
         **changes,
     )
     is_new = run.record.status != "finished"
@@ -246,6 +293,19 @@ caption = f"""Mean accuracy on the tasks learnt so far, in bands of one standard
 {report.unfair_note(runs)}"""
 numbers = curves[["arm", "seed", "learnt", "accuracy"]]
 exporter.export(figure, "own_method_curve", caption, runs, data=numbers)
+
+# %% [markdown]
+# ## Our head beside the paper's
+#
+# All heads share one training of Base. The paper's per-task head is told each test text's task and
+# gets that task's training texts back, so it is not fair. Its last-task head is tuned on the newest
+# task alone. Ours is fitted with and without its correction.
+
+# %%
+heads = ["per_task", "current", {Gaussians: {"correction": [0.0, 1.0]}}]
+folders = [finished("base", heads, "heads", seed=seed).folder for seed in seeds]
+table = report.read_runs(folders, figures).table
+table.groupby(["measure", "fair"], sort=False)[["A_T", "BWT"]].mean().round(1)
 
 # %% [markdown]
 # ## From here to a study

@@ -18,7 +18,9 @@ def test_the_guide_exports_follows_an_edit_and_its_study_repeats_its_runs(
     session = Session("own_method", seeds=[0], weights=[0, 1e4], export="final")
     session.edit('"minilm"', repr(tiny("bert"))).edit("tasks=3", "tasks=2").edit("1e-4", "3e-3")
     session.edit("per_class=10", "per_class=3").edit("epochs=3", "epochs=2").run()
-    assert capsys.readouterr().out.count(". Task 2/2") == 2 + 4  # a line for each run
+    assert capsys.readouterr().out.count(". Task 2/2") == 2 + 4 + 1  # a line for each run
+    heads = session["table"].set_index("variant")["fair"]
+    assert heads[["per_task", "Gaussians(correction=1.0)"]].tolist() == [False, True]
 
     exported = files("figures")
     assert session.exhibits.keys() == {"own_method_table", "own_method_curve"}

@@ -17,7 +17,7 @@ from jlt_nb import Method, Predictor, Run, UserError, load_results, load_study
 from jlt_nb.batch.jobs import plan
 from jlt_nb.cli import main
 from jlt_nb.config import hashing
-from jlt_nb.report import is_fair, read_results
+from jlt_nb.report import read_results
 from jlt_nb.results import revisions
 from jlt_nb.run.experiment import Experiment
 from jlt_nb.scores import Score
@@ -516,7 +516,7 @@ def test_a_subclass_of_joint_is_not_shown_as_fair(here):
     exec("from jlt_nb.methods.joint import Joint\nclass Pooled(Joint): pass", vars(here.mine))
     here.run(method="mine:Pooled"), here.run(method="mine:Mine")
     results = read_results(None, "results/s")
-    fair = is_fair(results.table, results.with_subclasses("joint"))
+    fair = results.table["fair"]
     assert set(results.table["method"][fair]) == {"mine:Mine"}
     assert set(results.levels("kmeans", "acc")["method"]) == {"mine:Mine"}
 
