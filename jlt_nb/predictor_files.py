@@ -23,8 +23,8 @@ from jlt_nb.models.adapters import merged
 from jlt_nb.models.blocks import evenly_spaced
 from jlt_nb.models.fitted_heads import ClassGaussians, NearestMean, RandomRelu
 from jlt_nb.models.heads import LinearHead, UsersHead
-from jlt_nb.models.lifted_head import LiftedHead
 from jlt_nb.models.model import Model
+from jlt_nb.models.random_feature_head import RandomFeatureHead
 from jlt_nb.models.routed import RoutedModel
 from jlt_nb.models.rows import Row
 from jlt_nb.models.task_adapters import with_active_merged
@@ -37,7 +37,7 @@ FORMAT = 2
 DESCRIPTION = "predictor.json"
 HEAD = "head.safetensors"
 ROUTING = "routing.safetensors"
-FITTED_HEADS = (LiftedHead, NearestMean, RandomRelu, ClassGaussians)
+FITTED_HEADS = (RandomFeatureHead, NearestMean, RandomRelu, ClassGaussians)
 HEADS = (LinearHead, Ensemble, UsersHead, *FITTED_HEADS)
 FORMS: dict[str, Any] = {
     name: value
@@ -187,7 +187,7 @@ def _check_loads_alike(folder: Path, model: Model, addition: str | None) -> None
     states = model.sharing_backbone(autocast=False).infer(rows)
     # Merging adapters rounds. A part that is not saved must have next to no effect.
     within = trial_passes.ROUNDING / 100 if addition else trial_passes.ROUNDING
-    if not trial_passes.passes(
+    if not trial_passes.succeeds(
         lambda: trial_passes.close(load(folder)[0].infer(rows), states, within)
     ):
         raise UserError(

@@ -113,7 +113,7 @@ def fit(
     epochs = batches if isinstance(batches, Epochs) else Epochs([batches])
     loop = Loop(name, optimizer, epochs)
     with saver.watching(loop) if saver else nullcontext():
-        done = len(loop.losses)
+        done = len(loop.losses)  # above 0 if the saver has just restored an interrupted loop
         total = epochs.count * recipe.steps_for(len(next(iter(epochs))))
         rate_factor = recipe.rate_factor(total)
         steps = itertools.islice(enumerate(_steps(epochs, recipe.accumulation)), done, None)
@@ -160,6 +160,7 @@ def _compute_gradients(
     graphs: Graphs | None,
 ) -> Tensor:
     """Give the weights the gradient of the batches' mean loss, and return that loss."""
+    # Our own AdamW has a faster backward pass. Any other optimizer gets torch's.
     backward = getattr(optimizer, "backward", Tensor.backward)
     optimizer.zero_grad()  # a method's own backward pass may have left gradients
     shares = []

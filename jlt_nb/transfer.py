@@ -106,7 +106,7 @@ def _square(matrix: ArrayLike) -> NDArray[np.float64]:
 
 
 def _with_every_row(pivot: Any) -> Any:
-    """Fill in the rows that a pivot of stored scores lacks, going by its labels.
+    """Add rows of NaN for the task numbers that a DataFrame of scores lacks.
 
     Part-way through a run it has only the first rows, and Joint's has only the first and the last.
     """

@@ -268,7 +268,7 @@ def claim_4(runs):
     parts = []
     for scenario in ("cil", "til"):
         cases = every_case[every_case["scenario"] == scenario].copy()
-        lacking = f"six pairs of a method and a dataset on one backbone in {scenario.upper()}"
+        lacking = f"six combinations of method and dataset on one backbone in {scenario.upper()}"
         further = {"needs": lacking, "digits": 3, "headline": False}
         parts.append(Part("the split test's p", cases, "p", high=0.05, doubt=doubt, **further))
         parts.append(Part("the correlation", cases, "backbone", high=-0.4, needs=lacking, digits=2))
@@ -334,8 +334,8 @@ def claim_6(runs):
     trends = size_trends(runs)
     lacking = "Base on three sizes of one family of decoders"
     parts = [
-        Part("BWT's change at 10 times the size", trends, "BWT", low=0, needs=lacking),
-        Part("FWT's change at 10 times the size", trends, "FWT", -NEAR, NEAR, lacking),
+        Part("BWT's change per tenfold size", trends, "BWT", low=0, needs=lacking),
+        Part("FWT's change per tenfold size", trends, "FWT", -NEAR, NEAR, lacking),
     ]
     words = "Larger backbones forget less, and gain about the same"
     return Claim("6", words, "BWT rises with size, and FWT is flat", parts)
@@ -373,7 +373,7 @@ def jlt_parts(runs, head, scored, rivals):
     for rival, floor in rivals.items():
         title = report.method_title(rival)
         leads = report.differences(replay, own_heads[own_heads["method"] == rival], "A_T", alike=[])
-        lacking = f"{title} beside replay with JLT"
+        lacking = f"a matching run of {title}"
         parts.append(Part(f"replay's lead over {title}", leads, "A_T", low=floor, needs=lacking))
     return parts
 
@@ -381,8 +381,8 @@ def jlt_parts(runs, head, scored, rivals):
 def claim_7a(runs):
     parts = jlt_parts(runs, "per_task", "first_token", {"joint": -NEAR})
     words = (
-        "On a label's first token, JLT lifts Base by tens of points, and generative replay to the "
-        "level of training on all tasks at once (Joint)"
+        "Scored on a label's first token, JLT adds tens of points to Base. With JLT, generative "
+        "replay is as good as Joint"
     )
     return Claim("7a", words, "Base gains tens of points, and replay nears Joint", parts)
 
@@ -394,7 +394,7 @@ claim_7a(runs)
 def claim_7b(runs):
     parts = jlt_parts(runs, "per_task_label", "acc", {"joint": -NEAR, "seq_star": 0, "klda_e": 0})
     words = "The same on the whole label, where replay also beats a frozen backbone (SEQ*, KLDA-E)"
-    return Claim("7b", words, "it scores JLT only on the first token", parts)
+    return Claim("7b", words, "nothing: it scores JLT only on the first token", parts)
 
 
 claim_7b(runs)

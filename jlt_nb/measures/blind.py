@@ -74,7 +74,7 @@ def written(model: Model, rows: Sequence[Row], head: nn.Module | None) -> list[t
     return [(*by_row[index], form.eos) for index in range(len(rows))]
 
 
-def check_against_predictor(
+def check_same_output_alone(
     model: Model, rows: Sequence[Row], scored: Tensor, head: nn.Module | None = None
 ) -> None:
     """Raise if a row's output while it is scored differs from its output when it is alone.

@@ -41,7 +41,10 @@ def accuracy(snapshot: Snapshot, task: int, head: nn.Module | None = None) -> di
 def answers(
     snapshot: Snapshot, task: int, head: nn.Module | None = None, decode_wrong_answers: bool = True
 ) -> Answers:
-    """Without `decode_wrong_answers`, a decoder's wrong answer is no class, which is quicker.
+    """The class that a head predicts for each of a task's test rows.
+
+    Without `decode_wrong_answers`, decoding stops at the first wrong token, which is quicker.
+    Such a row usually gets NO_CLASS.
 
     A decoder's states come from feeding it the gold label. Greedy decoding writes that label and
     EOS exactly when the top token at each of those positions is the gold one, so nothing has to be
@@ -115,12 +118,13 @@ def _finish_answers(
 ) -> None:
     """Continue each wrong answer until it is a whole label, or until no label starts with it.
 
-    An answer that starts a label is fed the rest of that label, which shows how far the model
-    would follow it. Most wrong answers are the same few labels, so the most frequent is tried
-    first.
+    If an answer is the start of a label, the model is teacher-forced on the rest of that label. The
+    answer grows until the model's top token differs. Most wrong answers are the same few labels, so
+    the most frequent is tried first.
     """
     counts = snapshot.once("labels written", Counter)
     while True:
+        # The most frequent label comes last, so it overwrites the others in `endings`.
         by_frequency = sorted(labels, key=counts.__getitem__)
         endings = {label[:n]: label[n:] for label in by_frequency for n in range(1, len(label))}
         unfinished = [index for index, tokens in enumerate(written) if tokens in endings]

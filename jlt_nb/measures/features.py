@@ -122,6 +122,7 @@ def snapshot_scores(
     past: PastFeatures | None = None,
 ) -> list[Score] | None:
     """`feature_scores` after each of these numbers of tasks. None if features were not kept."""
+    # An empty `past` is filled for the caller. One that has values already is left alone.
     if past is None or past.values is not None:
         past = PastFeatures(wanted)
     splits = ["test"]

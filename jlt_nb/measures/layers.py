@@ -28,6 +28,7 @@ def layer_scores(snapshot: Snapshot, settings: Settings, usual: Iterable[Score])
             scores = feature_scores(
                 features, snapshot.trained, settings, wanted, None, model.device
             )
+        # `layers: all` is stored as one measure. In a list, each layer is a measure of its own.
         stored_under = "all" if settings.layers == "all" else layer
         yield from (score.at_layer(layer, stored_under) for score in scores if score.key in wanted)
 

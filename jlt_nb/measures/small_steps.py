@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from jlt_nb.errors import UserError
-from jlt_nb.speed import has_graphs, replayed_steps, subnormals_flushed
+from jlt_nb.speed import has_graphs, steps_from_cuda_graph, subnormals_flushed
 from jlt_nb.training import fit
 
 PADDING = -1  # in a batch of positions
@@ -38,6 +38,6 @@ def train_head(
     for group in optimizer.param_groups:
         group["capturable"] = device.type == "cuda"
     padded = nn.utils.rnn.pad_sequence(list(batches), batch_first=True, padding_value=PADDING)
-    replayed_steps(loss, padded.to(device), optimizer)
+    steps_from_cuda_graph(loss, padded.to(device), optimizer)
     if not all(weight.isfinite().all() for weight in optimizer.state):
         raise UserError(f"The weights of {name} are not finite. Try dtype float32.")

@@ -1,4 +1,4 @@
-"""A model at one point of a run, seen through the states of the stream's rows."""
+"""A model at one point of a run, with a cache of the hidden states of the stream's rows."""
 
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
@@ -113,6 +113,8 @@ class Snapshot:
 
     def written(self, task: int, head: nn.Module | None) -> list[tuple[int, ...]]:
         """What a decoder that is scored blind writes for a task's test rows."""
+        # A built-in head needs only this task's rows. `check_same_output_alone` has shown that the
+        # model learns nothing from a row's batch.
         if head is not None and not isinstance(head, UsersHead):
             return blind.written(self.model, self.rows["test"][task], head)
         answers = self.once(
@@ -120,8 +122,8 @@ class Snapshot:
         )
         return [answers[index] for index in (self._question_tasks == task).nonzero().flatten()]
 
-    def check_against_predictor(self, head: nn.Module | None = None) -> None:
-        """For a user's method or head, which may have changed the model in any way."""
+    def check_same_output_alone(self, head: nn.Module | None = None) -> None:
+        """Raise if a test row gets one output in a batch and another alone. For a user's code."""
         rows = [row for task_rows in self.rows["test"] for row in task_rows]
         rows = rows[:: -(-len(rows) // TRIED_ROWS)]
         model = self.model.sharing_backbone(autocast=False)
@@ -129,7 +131,7 @@ class Snapshot:
             scored = blind.encode(model, [row.first_target() for row in rows])
         else:
             scored = model.encode(rows)
-        blind.check_against_predictor(model, rows, scored.features, head)
+        blind.check_same_output_alone(model, rows, scored.features, head)
 
     @cached_property
     def _questions(self) -> list[Row]:

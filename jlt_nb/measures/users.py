@@ -27,7 +27,7 @@ def users_values(
         name += f" ({code.co_filename}, line {code.co_firstlineno})"
     when = f"after task {trained}" if trained else "on the pretrained model"
     try:
-        with isolated(seed):  # the same seed at every checkpoint gives equal features equal scores
+        with isolated(seed):  # one seed for all tasks, so scores change only if features do
             values = _as_lists(function(deepcopy(train), deepcopy(test)))
     except Exception as error:
         raise UserError(f"The measure {name} failed {when}. {cause_of(error)}") from error

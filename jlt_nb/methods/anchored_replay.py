@@ -17,8 +17,8 @@ from jlt_nb.measures.jlt.statistics import Statistics, carried, statistics_of, t
 from jlt_nb.methods.base import Method
 from jlt_nb.models.blocks import train_top
 from jlt_nb.models.forms import EncoderForm, Form, PooledForm, PromptForm
-from jlt_nb.models.lifted_head import LiftedHead
 from jlt_nb.models.model import Model
+from jlt_nb.models.random_feature_head import RandomFeatureHead
 from jlt_nb.models.rows import Row
 from jlt_nb.models.withholding import labels_of
 from jlt_nb.speed import FastProducts
@@ -41,7 +41,7 @@ class AnchoredReplay(Method):
         depths: Count = 4
         """How many evenly spaced blocks give the feature, counting the last block."""
         features: int = Field(6144, ge=0)
-        """The number of random Fourier features beside the linear ones."""
+        """How many random Fourier features the head appends to the standardized feature."""
         sigma: float = Field(0.5, gt=0)
         """σ of their kernel exp(−σ d² / 2), where d² is the mean squared difference."""
         shrinkage: float = Field(0.05, gt=0, le=1)
@@ -65,8 +65,12 @@ class AnchoredReplay(Method):
         trained_share: float = Field(0.25, gt=0, le=1)
         """The share of the blocks that train, from the top. At 1 the embeddings train too."""
         least_scale: float = Field(0.1, ge=0)
-        """In standardizing, the floor on a dimension's deviation, as a share of the median one."""
+        """The head divides each dimension by its standard deviation.
 
+        That divisor is at least this share of the median over all dimensions.
+        """
+
+    # `has_head` is false because the head is computed, and not trained by gradients.
     traits = Traits(
         has_head=False, own_form=True, settings={"epochs": 1, "batch_size": 16, "lr": 5e-5}
     )
@@ -83,13 +87,13 @@ class AnchoredReplay(Method):
         stream = pretrained.stream
         labels = [label for task in stream.tasks for label in labels_of(task, stream)]
         seed = self.settings.seed
-        head = LiftedHead.drawn(model.width, labels, options.features, options.sigma, seed)
+        head = RandomFeatureHead.drawn(model.width, labels, options.features, options.sigma, seed)
         model.head = head.to(model.device)
         return model
 
     @property
-    def head(self) -> LiftedHead:
-        return cast(LiftedHead, self.model.head)
+    def head(self) -> RandomFeatureHead:
+        return cast(RandomFeatureHead, self.model.head)
 
     def setup(self) -> None:
         self.anchors: list[Row] = []
@@ -116,7 +120,7 @@ class AnchoredReplay(Method):
         last_rate = 0 if self.options.decay else first_rate
         rates = np.linspace(first_rate, last_rate, self.steps_over(len(rows)) + 1)
         self._rates = deque(rates.tolist())
-        self.after_step()
+        self.after_step()  # sets the first step's learning rate
         return rows
 
     def batches(self, rows: list[Row]) -> list[list[Row]]:
@@ -169,7 +173,8 @@ class AnchoredReplay(Method):
         return self.options.trained_tasks is None or task_index < self.options.trained_tasks
 
     def _freeze_if_due(self) -> None:
-        if not self._trains_on(self.task_number):  # which is the next task's index
+        next_index = self.task_number  # task_number counts from 1, and an index from 0
+        if not self._trains_on(next_index):
             self.model.freeze_backbone()
 
     def _features(self, rows: list[Row]) -> Tensor:

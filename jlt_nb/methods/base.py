@@ -22,7 +22,7 @@ from jlt_nb.models.model import Model
 from jlt_nb.models.pretrained import Pretrained
 from jlt_nb.models.rows import Row
 from jlt_nb.origin import declares_options, is_users, note_subclass
-from jlt_nb.speed import AdamW, skip_unused_rows, subnormals_flushed
+from jlt_nb.speed import AdamW, skip_unused_embeddings, subnormals_flushed
 from jlt_nb.training import PAPER_RECIPE, Epochs, Recipe, fit
 
 # The paper's weight decay.
@@ -52,7 +52,7 @@ class Method:
     # Facts about the method that decide which settings it accepts. `Traits` explains each.
     traits: ClassVar[Traits] = Traits()
     decoder_form: ClassVar[type[Form]] = DecoderForm
-    model_class: ClassVar[type[Model]] = Model  # a subclass may compute other hidden states
+    model_class: ClassVar[type[Model]] = Model  # or a subclass of Model, to override `states`
     # The attributes that a resumed run makes again, so that no checkpoint needs them.
     rebuilt_attributes: ClassVar[tuple[str, ...]] = ("pretrained", "settings", "options", "rng")
     # If a decoder trains class heads, this is the same backbone with its LM head, for JLT to tune.
@@ -71,7 +71,7 @@ class Method:
         self.model = self.build_model()
         if not isinstance(self.model, self.model_class):
             self.model = pretrained.as_class(self.model, self.model_class)
-        pretrained.drop_stream()
+        pretrained.drop_examples()
         self.settings = self.settings.model_copy(update={"max_length": self.model.form.max_length})
         self.rng = random.Random(0)
         self.notes: dict[str, Any] = {}  # about the latest task; they go into run.json
@@ -93,7 +93,7 @@ class Method:
             rows: Its training examples, tokenized.
 
         Returns:
-            The rows to train on. None stands for `rows`.
+            The rows to train on. If an override returns nothing, `rows` are used.
         """
         return rows
 
@@ -112,7 +112,10 @@ class Method:
         """Store what the method keeps of `task`, whose training examples are `rows`."""
 
     def resumed(self) -> None:
-        """Called on resuming, before the state is loaded. Redo any freezing and torch hooks."""
+        """Called on resuming, to redo any freezing and torch hooks.
+
+        `task_number` is restored already. The weights and the other attributes are not.
+        """
 
     def build_model(self) -> Model:
         pretrained = self.pretrained
@@ -133,7 +136,7 @@ class Method:
         return self.model
 
     def for_classifier(self, model: Model) -> Model | None:
-        """The measured `model` with the head that the classifier level scores, if there is one."""
+        """The model to score at the classifier level. None if it has no head to score."""
         return model
 
     def for_jlt(self, model: Model) -> Model:
@@ -143,7 +146,10 @@ class Method:
         return model
 
     def planned_steps(self, task: Task, sizes: Sequence[int]) -> dict[str, int]:
-        """The steps of each of a task's training loops, given every task's number of rows."""
+        """How many steps each of this task's loops will take, by the loop's name.
+
+        Most methods have one loop, "training". `sizes` has each task's number of rows.
+        """
         return {"training": self.steps_over(sizes[task.index])}
 
     def steps_over(self, rows: int, size: int | None = None, epochs: int | None = None) -> int:
@@ -244,7 +250,9 @@ class Method:
         settings = self.settings
         is_tied = any(weight is model.embeddings.weight for weight in model.head.parameters())
         has_paper_recipe = self._recipe == PAPER_RECIPE and settings.weight_decay is None
-        skip_unused_rows(model.embeddings, has_paper_recipe and not is_tied)
+        # AdamW may skip the embeddings of tokens that have never occurred. That needs the paper's
+        # recipe, and a head that does not share them.
+        skip_unused_embeddings(model.embeddings, has_paper_recipe and not is_tied)
         head_weights = weights.class_head_weights(model)
         heads = [weight for weight in modules.parameters() if weight in head_weights]
         trainable = [weight for weight in modules.parameters() if weight.requires_grad]

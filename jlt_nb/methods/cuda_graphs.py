@@ -15,7 +15,7 @@ from jlt_nb.speed import Graphs, has_graphs
 def cuda_graphs(method: Any, student: Model) -> Iterator[Graphs | None]:
     """Give the student and every teacher the loop's graphs, if they can be used.
 
-    On a GPU, the method's `notes` then say how many recordings were made, or why none were.
+    On a GPU, the method's `notes` then say how many graphs were captured, or why none were.
     """
     if not (method.settings.speedups and has_graphs(student.device)):
         yield None

@@ -14,9 +14,9 @@ class FeCAM(OnFrozenFeatures):
     C_k is the correlation matrix of Σ_k + γ mean(diag Σ_k) I, where Σ_k is the covariance of class
     k. Keeps μ_k and C_k⁻¹.
 
-    This is its authors' script for a pretrained transformer. Unlike their paper's main form, it has
-    no Tukey transform and no off-diagonal shrinkage. Departure: the feature is the mean over the
-    text's tokens, where they take the first token.
+    This follows its authors' script for a pretrained transformer. Unlike their paper's main form,
+    it has no Tukey transform and no off-diagonal shrinkage. Departure: the feature is the mean over
+    the text's tokens, where they take the first token.
     """
 
     class Options(OnFrozenFeatures.Options):

@@ -12,7 +12,7 @@ class Joint(Method):
     """Train once on the union of all tasks, with every head active.
 
     Keeps every training row until the last task arrives, and is measured only then. The paper
-    gives no number of epochs for it, so it takes a task's.
+    gives no number of epochs for Joint. We use the setting `epochs`, as for one task.
     """
 
     traits = Traits(sees_all_data=True, trains_once=True)

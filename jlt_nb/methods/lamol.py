@@ -72,7 +72,10 @@ class DistillingLamol(LamolT):
     teacher: Model | None = None
 
     def mixed_loss(self, labelled: list[Row], distilled: list[Row], teacher: Model) -> Tensor:
-        """CE*(labelled) + KD*(distilled), where KD* = KD_QA + λ KD_LM. The student passes once."""
+        """CE*(labelled) + KD*(distilled), where KD* = KD_QA + λ KD_LM.
+
+        All the student's rows share one forward pass.
+        """
         lm_weight = self.options.lm_weight
         distilled_forms = self.both_forms(distilled)
         qa, lm, *student = self.model.each(*self.both_forms(labelled), *distilled_forms)

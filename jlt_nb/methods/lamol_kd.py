@@ -11,8 +11,8 @@ from jlt_nb.models.rows import Row
 class LamolKD(DistillingLamol):
     """L = CE*(new rows) + KD*(pseudo rows), from a teacher that knows the old tasks.
 
-    Keeps a copy of the model from the end of the last task. The distilled positions are those
-    that predict a target; the source code's mask is one position late.
+    Keeps a copy of the model from the end of the last task. We distil at the positions that predict
+    a target. Its authors' code distils one position later.
     """
 
     def loss(self, batch: list[Row]) -> Tensor:

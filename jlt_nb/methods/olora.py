@@ -20,8 +20,8 @@ class OLora(TaskAdapters):
     The old adapters are frozen and stay on, and are all that it keeps. Each task has a new
     optimizer. The absolute value is from its authors' code; their paper squares.
 
-    Departures: their prompt names the task, and ours does not, unless `prompt` does in TIL. An
-    encoder trains class heads, with the cross-entropy over the new task's classes.
+    Departures: their prompt names the task. Ours does not, but in TIL the setting `prompt` may add
+    it. An encoder trains class heads, with the cross-entropy over the new task's classes.
     """
 
     class Options(TaskAdapters.Options):

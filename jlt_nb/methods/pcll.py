@@ -131,8 +131,10 @@ class PCLL(GenerativeReplay):
         outputs = self.model(whole_rows)
         taught = teacher(whole_rows) if teacher else None
         is_label = [position >= row.start for row in rows for position in range(len(row.ids))]
-        label = to_device(list(itertools.compress(itertools.count(), is_label)), self.model.device)
-        loss = _fit(outputs, taught, label) + LM_WEIGHT * _fit(outputs, taught)
+        indices = [index for index, in_label in enumerate(is_label) if in_label]
+        label_positions = to_device(indices, self.model.device)
+        loss = _ce_plus_kd(outputs, taught, label_positions)
+        loss = loss + LM_WEIGHT * _ce_plus_kd(outputs, taught)
         if self.options.vae_weight:
             loss = loss + self.options.vae_weight * self._vae_loss(rows, teacher)
         return loss
@@ -145,14 +147,16 @@ class PCLL(GenerativeReplay):
         taught = teacher(texts, shift.detach()) if teacher else None
         divergence = kl_divergence(posterior, self._prior()).sum(dim=-1).mean()
         ramp = min(self.step / (KL_RAMP * self.steps), 1.0)
-        return _fit(outputs, taught) + KL_WEIGHT * ramp * divergence
+        return _ce_plus_kd(outputs, taught) + KL_WEIGHT * ramp * divergence
 
     def _prior(self) -> Normal:
         question = Row((*self.form.prefix, self.form.eos), 0, (), 0, -1, "")
         return self.latent.gaussian(self.latent.prior, *self.model.hidden([question]))
 
 
-def _fit(outputs: Outputs, taught: Outputs | None, positions: Tensor | None = None) -> Tensor:
+def _ce_plus_kd(
+    outputs: Outputs, taught: Outputs | None, positions: Tensor | None = None
+) -> Tensor:
     """CE at some positions or at all, and KD if there is a teacher."""
     part = slice(None) if positions is None else positions
     loss = outputs.part(part).cross_entropy()

@@ -15,7 +15,7 @@ class RanPAC(OnFrozenFeatures):
     """Scores φ (G + λI)⁻¹ Q, with φ = ReLU(h W) for a random W, G = Σ φᵀφ and Q = Σ φᵀy.
 
     Keeps G and Q. Departures:
-    - The backbone is not adapted on the first task, which the paper calls phase 1.
+    - The backbone is not adapted on the first task, which the source paper calls phase 1.
     - The authors choose λ on a held-out fifth of the latest task alone, which a small task can make
       useless. Here a fifth of each class is held out, and the errors add up over all tasks so far.
     - λ is at least G's rounding error. A smaller λ would amplify that noise.

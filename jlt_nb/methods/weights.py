@@ -136,6 +136,7 @@ def add_new_weights(method: Any) -> None:
     parts = learning_parts(method)
     groups = optimizer.param_groups
     known = set(weights_of(optimizer))
+    # A weight that another optimizer trains is taken out of this one, unless it is the model's.
     elsewhere = _optimized(part for part in parts if part is not optimizer)
     if elsewhere:
         elsewhere -= set(method.model.parameters())

@@ -19,7 +19,10 @@ def block_names(backbone: nn.Module) -> list[str]:
 
 
 def evenly_spaced(backbone: nn.Module, depths: int) -> tuple[str, ...]:
-    """The blocks that cut the stack into `depths` parts: of 12 into 4, the 3rd, 6th and 9th."""
+    """`depths` evenly spaced blocks, without the last one, whose output is read anyway.
+
+    With 12 blocks and `depths` 4, these are the 3rd, 6th and 9th.
+    """
     names = block_names(backbone)
     parts = min(depths, len(names))
     return tuple(names[len(names) * part // parts - 1] for part in range(1, parts))

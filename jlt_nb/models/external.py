@@ -175,7 +175,10 @@ class ClassifierModel(Model):
 
 
 def classifier_model(network: Any, source: ExternalCheckpoint, like: Model) -> ClassifierModel:
-    """The checkpoint's own head, over all its labels. A label that the stream lacks is wrong."""
+    """The checkpoint's own head, over all its labels.
+
+    Predicting a label that the stream lacks counts as a wrong answer.
+    """
     labels = source.labels or []
     columns = []
     classes = []

@@ -33,7 +33,10 @@ class BackboneTraits:
 
 @dataclass(frozen=True)
 class FeatureExtractor:
-    """It holds no weights, so a model shares it with its copies, and may swap its backbone."""
+    """Runs rows through the backbone that it is given, and returns their hidden states.
+
+    It holds no weights, so it also works with any copy of that backbone.
+    """
 
     traits: BackboneTraits
     pad_token: int = 0

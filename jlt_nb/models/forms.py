@@ -26,7 +26,8 @@ class Wording(NamedTuple):
     chat: bool = False
     pair_columns: Sequence[str] = ()
     task_names: Sequence[str] = ()
-    shared_start_in_prompt: bool = True  # the tokens that all labels start with
+    # If all labels start with the same tokens, put those tokens at the prompt's end.
+    shared_start_in_prompt: bool = True
 
 
 class Form:
@@ -242,8 +243,9 @@ class DecoderForm(Form):
         return super()._split(text, task)
 
     def _frame(self, parts: list[str], fields: Fields) -> list[int]:
-        papers = RELATION_PROMPT if self.relations else CLASSIFICATION_PROMPT
-        template = (self.wording.template or papers).rstrip(" ")  # the label brings its own space
+        default_template = RELATION_PROMPT if self.relations else CLASSIFICATION_PROMPT
+        template = self.wording.template or default_template
+        template = template.rstrip(" ")  # the label brings its own space
         prompt = self._filled(template, parts, fields)
         if self.chat:
             return self.chat.prompt(prompt) + self.shared_start

@@ -61,7 +61,7 @@ class TaskHeads(Head, nn.Module):
         self.register_buffer("scale", torch.ones(width))
 
     def forward(self, states: Tensor, active_tasks: Container[int] | None = None) -> Tensor:
-        """The heads of other than the active tasks get no gradient, so AdamW leaves them alone."""
+        """Only the heads of `active_tasks` get a gradient, so AdamW leaves the others alone."""
         states = (states - self.centre) / self.scale
         if self.cosine:
             states = normalize(states)

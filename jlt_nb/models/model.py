@@ -52,6 +52,7 @@ class Model(nn.Module):
         self.til = til
         self.width = extractor.traits.width + extractor.inner_width  # of a state
         # The measured feature is state[:feature_width]. Any further entries are for the head only.
+        # None means the whole state.
         self.feature_width = extractor.traits.width if extractor.inner_blocks else None
         class_mask = _class_mask(form)
         output_mask = class_mask
@@ -108,11 +109,11 @@ class Model(nn.Module):
 
     def collated(self, rows: Sequence[Row]) -> staging.Collated:
         """The rows as tensors on the model's device."""
-        width = max((len(row.ids) for row in rows), default=0)
+        length = max((len(row.ids) for row in rows), default=0)
         if self.extractor.avoids_waiting(self.device) and not is_users(type(self).__module__):
-            rounded_up = width + -width % staging.WIDTH_STEP
-            width = max(width, min(rounded_up, self.form.max_length))
-        return staging.collated(tuple(rows), self.extractor.pad_token, width, self.device)
+            rounded_up = length + -length % staging.LENGTH_STEP
+            length = max(length, min(rounded_up, self.form.max_length))
+        return staging.collated(tuple(rows), self.extractor.pad_token, length, self.device)
 
     def apply_head(
         self, states: Tensor, rows: Sequence[Row], head: nn.Module | None = None

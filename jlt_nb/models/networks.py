@@ -92,12 +92,14 @@ def load_backbone(folder: Path, **options: Any) -> tuple[Any, list[str]]:
 def load_network(auto: Any, folder: Path, **options: Any) -> tuple[Any, list[str]]:
     """A network in float32, and the names of the weights that its files lack.
 
-    None of the code that transformers can fetch is run. Compiled kernels are such code. They come
-    by default on CUDA, when config.json names one, and when certain architectures are run. For
-    pickled weights, transformers would take a conversion from a pull request, or ask for one.
+    transformers must not download code, such as compiled kernels from the Hub. It would do so in
+    three cases: on CUDA, if config.json names a kernel, or for certain architectures.
+    Nor must it ask the Hub to convert pickled weights to safetensors.
     """
     os.environ.update(USE_HUB_KERNELS="NO", DISABLE_SAFETENSORS_CONVERSION="1")
-    with quietly(), seeded(0):  # what loading draws depends on the device
+    # Loading uses random numbers, and how many depends on the device. With a seed of its own, that
+    # does not change the run's later random numbers.
+    with quietly(), seeded(0):
         _check_files(folder)
         network, report = auto.from_pretrained(
             folder,
@@ -114,7 +116,7 @@ def load_network(auto: Any, folder: Path, **options: Any) -> tuple[Any, list[str
 
 
 def _check_files(folder: Path) -> None:
-    """Refuse what transformers' own switches would let through."""
+    """Refuse peft adapters, weights that are not safetensors, and kernels from the Hub."""
     if (folder / hub.ADAPTER_CONFIG).is_file():
         raise UserError(
             f"The model holds a peft adapter ({hub.ADAPTER_CONFIG}), with which nothing would "

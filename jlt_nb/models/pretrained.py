@@ -55,11 +55,11 @@ class Pretrained:
             self.tokenizer = networks.load_tokenizer(self.folder)
         self.config = config.get_text_config()
         suitability.check_vocabulary(name, self.tokenizer, stream)
-        self._whole_stream: Stream | None = stream  # until `drop_stream`
+        self._whole_stream: Stream | None = stream  # until `drop_examples`
         with trial_passes.trying(
             f"{name}, a {config.model_type} model, cannot be run on plain text."
         ):
-            network, self._longest_row = self._checked_network(stream)
+            network, self._length_limit = self._checked_network(stream)
             self.extractor = self._checked_extractor(network)
         self._unused_networks = [network]
         self._shared_networks: dict[int, Any] = {}  # under LoRA, by the number of added tokens
@@ -81,12 +81,12 @@ class Pretrained:
         return self.extractor.traits.width
 
     @cached_property
-    def class_blocks(self) -> Sequence[range]:
+    def classes_by_task(self) -> Sequence[range]:
         """The classes that each task brings. In DIL the first task brings them all."""
         tasks = self.stream.tasks[:1] if self.settings.shares_labels else self.stream.tasks
         return [task.classes for task in tasks]
 
-    def drop_stream(self) -> None:
+    def drop_examples(self) -> None:
         """Call once the model is built, so that a method cannot reach the examples through this.
 
         Until then they are needed to set a form's `max_length`.
@@ -96,7 +96,7 @@ class Pretrained:
     def form(self, kind: type[F]) -> F:
         """An input form for this stream. Unless `max_length` is set, it fits the longest text."""
         if kind not in self._forms:
-            form = self._form_of_length(kind, self._longest_row)
+            form = self._form_of_length(kind, self._length_limit)
             if self.settings.max_length is None:
                 form = self._form_of_length(
                     kind, min(self._automatic_length(form), form.max_length)
@@ -128,7 +128,7 @@ class Pretrained:
         return self.assemble(backbone, head, form, extractor=extractor)
 
     def task_heads(self) -> TaskHeads:
-        return TaskHeads(self.width, list(map(len, self.class_blocks))).to(self.device)
+        return TaskHeads(self.width, list(map(len, self.classes_by_task))).to(self.device)
 
     def assemble(
         self,
@@ -176,7 +176,7 @@ class Pretrained:
         return network.to(self.device)
 
     def _checked_network(self, stream: Stream) -> tuple[Any, int]:
-        """Load the network, check that it is an encoder or a decoder, and find its longest row."""
+        """The network, checked to be an encoder or a decoder, and its limit on a row's length."""
         name = self.settings.backbone
         tokenizer = self.tokenizer
         texts = list({example.text for task in stream.tasks for example in task.train + task.test})
@@ -237,7 +237,7 @@ class Pretrained:
     def _form_of_length(self, kind: type[F], length: int) -> F:
         settings = self.settings
         stream = self.stream
-        class_tasks = [task for task, classes in enumerate(self.class_blocks) for _ in classes]
+        class_tasks = [task for task, classes in enumerate(self.classes_by_task) for _ in classes]
         task_names = [task.name or str(task.index + 1) for task in stream.tasks]
         wording = Wording(settings.prompt, settings.chat, settings.pair_columns, task_names)
         return kind(
@@ -311,6 +311,7 @@ def _add_tokens(network: Any, form: Form) -> None:
         known = layer.weight[:known_count]
         noise = torch.randn(end - first, known.shape[1], generator=generator).to(known.device)
         layer.weight[first:end] = known.mean(dim=0) + 0.1 * known.std(dim=0) * noise
-        # ANS ends a text, as a newline does. From the mean embedding it takes so long to reach the
-        # sampler's top k that a short first task yields no well-formed sample at all.
+        # ANS starts as a copy of the newline's embedding, since both end a text.
+        # Started from the mean embedding, ANS needs long training to be among the top k tokens.
+        # After a short first task, no sample would contain it.
         layer.weight[first] = known[form.tokens("\n")[-1]]

@@ -10,8 +10,9 @@ from torch import Tensor
 from jlt_nb.models.rows import Row
 from jlt_nb.speed import additive_mask
 
-WIDTH_STEP = 16  # on a GPU, a batch's width is a multiple of this, so that kernels meet few shapes
-# These architectures take a [rows, 1, width, width] mask as it is. Given a padding mask,
+# On a GPU, rows are padded to a multiple of this, so that kernels meet few shapes.
+LENGTH_STEP = 16
+# These architectures take a [rows, 1, length, length] mask as it is. Given a padding mask,
 # transformers makes such a mask itself, and waits for the device to do so.
 TAKE_WHOLE_MASKS = {
     **dict.fromkeys(("bert", "roberta", "mpnet"), "bidirectional"),
@@ -22,8 +23,8 @@ TAKE_WHOLE_MASKS = {
 class Collated(NamedTuple):
     """A batch's tensors. A value that is withheld from a row is 0 here."""
 
-    ids: Tensor  # [rows, width]; padded on the right
-    is_token: Tensor  # [rows, width]; false at padding
+    ids: Tensor  # [rows, length]; padded on the right
+    is_token: Tensor  # [rows, length]; false at padding
     labels: Tensor  # [rows]
     positions: Tensor  # [targets]; where each target's state is, among the flattened states
     targets: Tensor  # [targets]
@@ -38,20 +39,20 @@ def to_device(values: Sequence[int], device: torch.device) -> Tensor:
 
 
 @lru_cache(4)  # a step asks for a batch more than once: for its states, and then for its scores
-def collated(rows: tuple[Row, ...], pad: int, width: int, device: torch.device) -> Collated:
+def collated(rows: tuple[Row, ...], pad: int, length: int, device: torch.device) -> Collated:
     columns = (
-        [token for row in rows for token in row.ids + (pad,) * (width - len(row.ids))],
+        [token for row in rows for token in row.ids + (pad,) * (length - len(row.ids))],
         [len(row.ids) for row in rows],
         [row.label or 0 for row in rows],
-        [i * width + row.start + j for i, row in enumerate(rows) for j in range(len(row.targets))],
+        [i * length + row.start + j for i, row in enumerate(rows) for j in range(len(row.targets))],
         [target or 0 for row in rows for target in row.targets],
         [row.task or 0 for row in rows for _ in row.targets],
     )
     with torch.inference_mode(False):  # a training step may be the next to ask for this batch
         together = to_device([value for column in columns for value in column], device)
         ids, lengths, labels, positions, targets, tasks = together.split(list(map(len, columns)))
-        is_token = torch.arange(width, device=device) < lengths[:, None]
-        ids = ids.view(len(rows), width)
+        is_token = torch.arange(length, device=device) < lengths[:, None]
+        ids = ids.view(len(rows), length)
     return Collated(ids, is_token, labels, positions, targets, with_task_set(tasks, columns[-1]))
 
 
@@ -70,8 +71,8 @@ def takes_whole_mask(config: Any) -> bool:
 
 
 def whole_mask(config: Any, is_token: Tensor) -> Tensor:
-    rows, width = is_token.shape
-    attends = is_token[:, None, None, :].expand(rows, 1, width, width)
+    rows, length = is_token.shape
+    attends = is_token[:, None, None, :].expand(rows, 1, length, length)
     if TAKE_WHOLE_MASKS[config.model_type] == "causal":
         attends = attends.tril()
     return additive_mask(attends)

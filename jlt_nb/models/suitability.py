@@ -7,10 +7,13 @@ from jlt_nb.data.stream import Stream
 from jlt_nb.errors import UserError, warn
 from jlt_nb.models import trial_passes
 
-# The most that later tokens may move a decoder's earlier states, as in a mixture of experts.
+# A decoder's earlier states should not depend on later tokens. In a mixture of experts they do
+# slightly, so this much is allowed.
 LEAK = 1e-3
 SAMPLED_TEXTS = 200  # of each task, on which the tokenizer's coverage is judged
-TRIED_TOKENS = 1024  # a longer row is tried only if the stream may have one
+# The length limit is tested with a row of at most this many tokens. If the longest text has more
+# characters than that, their number is used.
+TRIED_TOKENS = 1024
 
 
 def sample_of(items: Sequence[Any], size: int) -> Sequence[Any]:

@@ -29,7 +29,10 @@ def ordinary_ids(tokenizer: Any, count: int) -> tuple[int, ...]:
 
 
 def close(states: Tensor, reference: Tensor, within: float = ROUNDING) -> bool:
-    """Whether two sets of vectors agree. Their mean does not count: in a Pythia it is huge."""
+    """Whether two sets of vectors differ by at most `within` times the reference's spread.
+
+    The spread is taken around the mean, because Pythia's states share a huge offset.
+    """
     states = states.cpu()
     reference = reference.cpu()
     spread = (reference - reference.mean(dim=0)).norm()
@@ -48,7 +51,7 @@ def trying(failure: str) -> Iterator[None]:
         raise UserError(f"{failure} ({type(error).__name__}: {first_line(error)})") from error
 
 
-def passes(attempt: Callable[[], object]) -> bool:
+def succeeds(attempt: Callable[[], object]) -> bool:
     """Whether an attempt neither fails nor returns False."""
     try:
         with trying(""):
@@ -76,10 +79,13 @@ def look_ahead(backbone: Any, tokenizer: Any) -> float:
 
 
 def longest_row(backbone: Any, tokenizer: Any, length: int) -> int:
-    """The most tokens that pass, up to `length`. RoBERTa has two positions fewer than it says."""
+    """The longest row that runs without an error, up to `length` tokens.
+
+    It is found by trial, because RoBERTa has two positions fewer than its config says.
+    """
 
     def fails(count: int) -> bool:
-        return not passes(lambda: plain_states(backbone, ordinary_ids(tokenizer, count)))
+        return not succeeds(lambda: plain_states(backbone, ordinary_ids(tokenizer, count)))
 
     if not fails(length):
         return length
@@ -100,8 +106,8 @@ def checked_extractor(
             raise ValueError("its states differ from one pass to the next, or are not finite")
     width = alone[0].shape[-1]
     extractor = FeatureExtractor(BackboneTraits(width), pad_token, speedups=speedups)
-    can_batch = passes(lambda: _batches_agree(extractor, backbone, rows, alone))
-    has_cache = is_decoder and passes(lambda: _cache_agrees(extractor, backbone, tokenizer))
+    can_batch = succeeds(lambda: _batches_agree(extractor, backbone, rows, alone))
+    has_cache = is_decoder and succeeds(lambda: _cache_agrees(extractor, backbone, tokenizer))
     return replace(extractor, traits=BackboneTraits(width, can_batch, has_cache))
 
 
@@ -115,7 +121,7 @@ def with_inner_blocks(
     rows = _ordinary_rows(tokenizer)
     with trying("The backbone's inner blocks cannot be read."):
         alone = [_padded_states(deep, backbone, [row])[0] for row in rows]
-    can_batch = deep.traits.can_batch and passes(
+    can_batch = deep.traits.can_batch and succeeds(
         lambda: _batches_agree(deep, backbone, rows, alone)
     )
     return replace(
@@ -202,7 +208,7 @@ def find_logit_transform(
 
     # A predictor keeps only the linear layer, so the transform must not change the choice.
     same_choice = torch.equal(final.gather(1, raw.argmax(1, keepdim=True))[:, 0], final.amax(1))
-    if not (same_choice and passes(lambda: close(transform(raw), final))):
+    if not (same_choice and succeeds(lambda: close(transform(raw), final))):
         raise UserError(
             f"{name} does not get its logits from one linear layer on its last states, with at "
             "most a scale or a cap, so its head cannot be trained and tuned here."

@@ -134,7 +134,7 @@ class Experiment:
             return [], {}
         with self.working():
             if "method" in self._code:
-                snapshot.check_against_predictor()
+                snapshot.check_same_output_alone()
             by_task = [answers(snapshot, task) for task in range(snapshot.tasks)]
         scores = [
             Score("classifier", "", name, self.trained, tested, value)

@@ -3,7 +3,7 @@
 Each gives the results of plain torch, up to rounding. `speedups: false` turns them all off.
 """
 
-from jlt_nb.speed.cpu.linear import skip_unused_rows, speed_up, steady_weights
+from jlt_nb.speed.cpu.linear import skip_unused_embeddings, speed_up, steady_weights
 from jlt_nb.speed.cpu.memory import release_freed_memory
 from jlt_nb.speed.cpu.optimizer import AdamW
 from jlt_nb.speed.cpu.packing import additive_mask, by_prefix, can_pack, tree_of
@@ -11,7 +11,7 @@ from jlt_nb.speed.cpu.products import FastProducts
 from jlt_nb.speed.cpu.subnormals import subnormals_flushed
 from jlt_nb.speed.cuda.capture import has_graphs
 from jlt_nb.speed.cuda.replay import Graphs
-from jlt_nb.speed.cuda.whole_steps import replayed_steps
+from jlt_nb.speed.cuda.whole_steps import steps_from_cuda_graph
 
 __all__ = [
     "AdamW",
@@ -22,8 +22,8 @@ __all__ = [
     "can_pack",
     "has_graphs",
     "release_freed_memory",
-    "replayed_steps",
-    "skip_unused_rows",
+    "steps_from_cuda_graph",
+    "skip_unused_embeddings",
     "speed_up",
     "steady_weights",
     "subnormals_flushed",

@@ -11,7 +11,7 @@ from transformers import AutoModel
 
 from jlt_nb import Predictor, Run, UserError
 from jlt_nb.methods.anchored_replay import SHARPNESS
-from jlt_nb.models.lifted_head import LiftedHead
+from jlt_nb.models.random_feature_head import RandomFeatureHead
 
 
 @pytest.fixture
@@ -145,7 +145,7 @@ def test_old_means_follow_the_features(live, ours, carry, moved):
 
 
 def test_the_lifted_features_tend_to_their_kernel():
-    head = LiftedHead.drawn(4, [0], features=100_000, sigma=2, seed=0)
+    head = RandomFeatureHead.drawn(4, [0], features=100_000, sigma=2, seed=0)
     first, second = head.expanded(torch.tensor([[1.0, 0, 0, 1], [1, 1, 0, 0]]))
     assert float(first @ second) == pytest.approx(1 / 4 + math.exp(-2 * 2 / 8), abs=0.01)
 
@@ -168,7 +168,7 @@ def test_its_predictor_is_saved_and_gives_the_stored_scores(
 @pytest.mark.parametrize("scenario", ["cil", "til"])
 def test_skipping_the_tasks_that_its_head_lacks_changes_no_score(ours, monkeypatch, scenario):
     quick = finished(**ours(), scenario=scenario)
-    monkeypatch.setattr(LiftedHead, "knows_any", lambda *_: True)
+    monkeypatch.setattr(RandomFeatureHead, "knows_any", lambda *_: True)
     assert quick.scores.equals(finished(**ours(), scenario=scenario).scores)
 
 

@@ -383,7 +383,7 @@ def test_each_claim_has_a_value_for_every_case(drawn, truth):
     }
     for name in ("BWT", "FWT"):
         slopes = [slope(name, dataset) for dataset in BOTH["dataset"]]
-        expected["6", f"{name}'s change at 10 times the size"] = slopes
+        expected["6", f"{name}'s change per tenfold size"] = slopes
     for level, pair in product(VARIANTS, (("ER", "Base"), ("Base", "CLS-ER"))):
         sides = [of("BWT", level, "til", method=METHODS[title]) for title in pair]
         expected["9", f"{' minus '.join(pair)} in the {level}'s BWT"] = minus(*sides, alike=2)

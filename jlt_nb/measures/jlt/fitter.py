@@ -15,12 +15,13 @@ from jlt_nb.scores import Score
 class HeadFitter:
     """Which rows a JLT head may see, and how it is fitted.
 
-    What it keeps between tasks goes on `self.state`, which is checkpointed. To be fair, it may not
-    read an old task's training rows again, except those that it has stored.
+    What it keeps between tasks goes on `self.state`, which is checkpointed. A head counts as fair
+    only if it reads no old training rows but those that it has stored.
     """
 
     per_task = False  # it fits a head for each task that is scored, and not one for all
-    has_head = True  # for the trained model. A control has only `further_scores`
+    # False for a control on the untrained backbone, which reports only `further_scores`.
+    has_head = True
 
     def __init__(self, settings: Settings, state: Any) -> None:
         self.settings = settings

@@ -47,7 +47,7 @@ def _completed(method_buffer: Sequence[Row], spare_rows: Sequence[Row]) -> list[
 
 
 def buffer_report(snapshot: Snapshot, method_buffer: Sequence[Row]) -> dict[str, Any]:
-    """For run.json: the rows that the replay head gets, unless that is one of each class."""
+    """For run.json: how many rows the replay head gets. Empty if each class has one."""
     learnt = [row for rows in snapshot.rows["train"][: snapshot.trained] for row in rows]
     counts = Counter((row.task, row.label) for row in _completed(method_buffer, learnt))
     sizes = set(counts.values())

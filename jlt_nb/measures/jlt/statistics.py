@@ -10,7 +10,11 @@ from jlt_nb.models.heads import LinearHead
 
 
 class Constants(NamedTuple):
-    """One set of values serves every backbone. docs/jlt.md says how they were chosen."""
+    """One set of values serves every backbone. docs/jlt.md says how they were chosen.
+
+    The drift map is a ridge regression from features before a task to features after it. A row's
+    residual is the part of its drift that the map does not predict.
+    """
 
     shrinkage: float = 0.2  # of the covariance, toward a multiple of the identity
     anchor_weight: float = 10.0  # in fitting the drift, an anchor counts as this many rows
@@ -92,7 +96,8 @@ def carried(
     goal = (weights * after).sum(dim=0) / weights.sum()
     x = before - origin
     y = after - goal
-    # Training shrinks the old spread as a whole, also in directions that these rows do not span.
+    # Training tends to shrink the features in every direction, even those that these rows do not
+    # span. So one overall scale is fitted first.
     spread = float((weights * x * x).sum())
     scale = 1.0
     if constants.rescale and spread:
@@ -107,6 +112,8 @@ def carried(
     means = scale * offsets + offsets @ left @ right + goal
     if anchors:
         means += constants.pull * missed[-anchors:]
+    # The new scatter is Mᵀ S M, where the map M is never formed. The quadratic term is halved
+    # because `cross` is added to its own transpose.
     moved = (old.scatter @ left).T
     cross = right.T @ (scale * moved + moved @ left @ right / 2)
     scatter = (cross + cross.T).add_(old.scatter, alpha=scale**2)

@@ -1,4 +1,4 @@
-"""The paper's JLT: a copy of the head, tuned by AdamW. Its forms differ in the rows they use."""
+"""The paper's JLT: a copy of the head, tuned by AdamW. Its variants differ in the rows they use."""
 
 import copy
 from collections.abc import Iterable, Sequence
@@ -60,7 +60,7 @@ class PerTaskLabel(PerTask):
 
 
 class PostHoc(Tuned):
-    """The authors' later, fair form: one head, tuned on one stored row of each class."""
+    """A fair variant, from the authors' code: one head, tuned on one stored row of each class."""
 
     def after_task(self, snapshot: Snapshot, tasks: range, method_buffer: Sequence[Row]) -> None:
         earlier_rows = getattr(self.state, "post_hoc", ())

@@ -123,13 +123,13 @@ class UsersFitter(HeadFitter):
         head_class: type[JLTHead],
         options: dict[str, Any],
         tasks: Sequence[Task],
-        watching: Callable[[], AbstractContextManager],
+        recording: Callable[[], AbstractContextManager],
     ) -> None:
-        """`watching` is a context for each call of the user's code."""
+        """Within `recording`, the files that the user's code reads are noted for its version."""
         super().__init__(settings, state=None)
         self.per_task = head_class.told_task
         self._tasks = tasks
-        self._watching = watching
+        self._recording = recording
         self._view = ModelView()
         values = OptionValues.of(head_class.Options, options, is_declared=True)
         self.users_head = head_class(values, self._view)
@@ -161,7 +161,7 @@ class UsersFitter(HeadFitter):
         head = UsersHead(module.requires_grad_(False), width, outputs, over_tokens)
         head = head.eval().to(model.device)
         if task >= latest:
-            snapshot.check_against_predictor(head)
+            snapshot.check_same_output_alone(head)
         return head
 
     def _check(self, module: Any, width: int, outputs: int) -> None:
@@ -186,7 +186,7 @@ class UsersFitter(HeadFitter):
         if snapshot is not None:
             self._view.show(snapshot, last_task)
         try:
-            with self._watching(), isolated(self.settings.seed, last_task + 1, stage):
+            with self._recording(), isolated(self.settings.seed, last_task + 1, stage):
                 yield
         except Exception as error:
             if isinstance(error, UserError) or is_out_of_memory(error):

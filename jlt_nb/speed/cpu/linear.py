@@ -51,7 +51,7 @@ def steady_weights(network: nn.Module) -> Iterator[None]:
             vars(layer).pop("steady_product", None)
 
 
-def skip_unused_rows(embeddings: nn.Module, skips: bool) -> None:
+def skip_unused_embeddings(embeddings: nn.Module, skips: bool) -> None:
     """Say whether the optimizer may leave out the embeddings of tokens that have never occurred."""
     if isinstance(embeddings, FastEmbedding):
         embeddings.skips_rows = skips

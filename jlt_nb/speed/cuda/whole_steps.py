@@ -8,7 +8,7 @@ from torch import Tensor
 from jlt_nb.speed.cuda.capture import agree, capturing, on_recording_stream
 
 
-def replayed_steps(
+def steps_from_cuda_graph(
     loss: Callable[[Tensor], Tensor], batches: Tensor, optimizer: torch.optim.Optimizer
 ) -> None:
     """Take one step for each row of `batches`. If the graph fails, take them eagerly.

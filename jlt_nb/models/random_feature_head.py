@@ -11,16 +11,16 @@ from jlt_nb.models.fitted_heads import FittedHead
 from jlt_nb.models.heads import LinearHead, moments
 
 
-class LiftedHead(FittedHead):
-    """Its weights have a row for each class of each task. A class not yet learnt scores -inf."""
+class RandomFeatureHead(FittedHead):
+    """It scores each class of each task. A class that is not yet learnt scores -inf."""
 
     centre: Tensor
     scale: Tensor
     directions: Tensor  # [width, features]
     phases: Tensor
-    weight: Tensor  # [rows, width + features]
+    weight: Tensor  # [classes, width + features]
     bias: Tensor
-    labels: Tensor  # [rows]
+    labels: Tensor  # [classes]
 
     @classmethod
     def drawn(cls, width: int, labels: list[int], features: int, sigma: float, seed: int) -> Self:
