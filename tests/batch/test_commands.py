@@ -80,7 +80,7 @@ def test_a_study_runs_past_a_failure_and_nothing_runs_twice(
     assert printed.count("/3 done") == 3 and "\r" not in printed
     (notebook,) = (tmp_path / results).glob("*/run.ipynb")
     outputs = nbformat.read(notebook, as_version=4).cells[-1].outputs
-    assert "image/png" in outputs[0].data
+    assert "image/png" in outputs[-1].data
     expected = finished(**small(method="er")).scores
     assert load_results(results)[expected.columns].equals(expected)
 

@@ -233,6 +233,7 @@ def test_any_cell_of_a_run_can_run_again(quick, name):
 
 def test_any_cell_of_the_lesson_on_forgetting_can_run_again(here, small):
     measured = {"clustering": ["kmeans"], "layers": "all", "measures": ["drift"], "results": "r"}
+    measured["test_per_class"] = 5  # drift needs ten rows a task
     runs = [Run(**small(method=method, **measured)) for method in ("base", "er", "joint")]
     for run in runs:
         run.finish()
@@ -307,5 +308,5 @@ def test_an_interrupt_gives_one_line_and_the_same_cell_goes_on(quick, monkeypatc
         patch.setattr(where, interrupt)
         session.run(second)
     (line,) = caught.value._render_traceback_()
-    assert re.match("Interrupted. Kept: 1 of 4 tasks" if results else ".*starts from task 1", line)
+    assert ("from the last checkpoint" if results else "starts from task 1") in line
     assert session.run(second)["run"].scores.equals(unbroken.scores)

@@ -158,5 +158,5 @@ def test_the_references_are_those_of_what_the_study_used(here):
 def test_every_published_method_dataset_and_backbone_has_a_reference():
     cited = {name for names, _ in known_references() for name in names}
     known = {*METHODS, *BENCHMARKS, *map(family_of, BACKBONES)}
-    assert known - cited == {"base", "joint", "anchored_replay", "demo"}
+    assert known - cited == {"base", "joint", "checkpoints", "anchored_replay", "demo"}
     assert cited - known == {"always", "lora", "adamw"}

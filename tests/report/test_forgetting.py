@@ -47,7 +47,7 @@ def test_a_shared_label_counts_for_the_texts_own_task():
 
 
 def test_a_rival_is_found_however_many_runs_come_before_it(here):
-    for method in ("base", "er", "derpp", "clser", "ewc", "lwf", "ncm", "fecam"):
+    for method in ("base", "er", "derpp", "clser", "seq_star", "klda", "ncm", "fecam"):
         invent("r", method=method, right=[[method == "fecam"] * 8, [True] * 8])
     exhibits = by_hand("forgetting", study=None, results="r", against="fecam").exhibits
     pair = exhibits["forgetting_pair"]
