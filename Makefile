@@ -35,6 +35,7 @@ bench: .venv/ready
 	$(BIN)/python benchmarks/reading.py
 	$(BIN)/python benchmarks/spectral.py
 	$(BIN)/python benchmarks/costs.py
+	$(BIN)/python benchmarks/estimates.py
 
 index: .venv/ready
 	$(BIN)/python -m jlt_nb.methods.index

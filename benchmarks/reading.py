@@ -32,16 +32,17 @@ def write_study(folder: Path, runs: int, tasks: int) -> Path:
     file.write_text(
         f"results: {folder}\nsettings: {{jlt: []}}\ngrid: {{seed: {list(range(runs))}}}"
     )
-    like = stored_runs(Path(__file__).parents[1] / "results/four_cells")[0].record
+    like = stored_runs(Path(__file__).parents[1] / "results/full")[0].record
     cells = product(MEASURES, range(tasks + 1), range(1, tasks + 1))
     scores = [Score(*measure, t, i, 100 * random()) for measure, t, i in cells]
     for settings in load_study(file).runs:
         record = replace(like, settings=settings.stored(), measures=sorted(settings.asked()))
-        record.data, record.names = like.data | {"tasks": [[]] * tasks}, []
+        record.data = like.data | {"tasks": [[]] * tasks}
+        record.names = []
         record.identity = recorded_identity(record)
-        own = RunFolder(folder / f"{settings.name()}_{record.identity}")
-        record.checksums = own.write_scores(scores)
-        own.write_record(record)
+        run_folder = RunFolder(folder / f"{settings.name()}_{record.identity}")
+        record.checksums = run_folder.write_scores(scores)
+        run_folder.write_record(record)
     return file
 
 
@@ -66,12 +67,14 @@ if __name__ == "__main__":
     for runs, tasks in SIZES:
         with tempfile.TemporaryDirectory() as folder:
             file = write_study(Path(folder), runs, tasks)
-            inside = seconds(lambda own: status_text(load_study(own)), file)
+            inside = seconds(lambda study: status_text(load_study(study)), file)
             times = seconds(command, file), inside, seconds(load_results, folder)
-        print(f"| {runs:,} | {tasks} | {' | '.join(f'{own:.2f} s' for own in times)} |", flush=True)
+        cells = " | ".join(f"{duration:.2f} s" for duration in times)
+        print(f"| {runs:,} | {tasks} | {cells} |", flush=True)
     for runs in (1, 2500):
         with tempfile.TemporaryDirectory() as folder:
-            (model := Path(folder, "model")).mkdir()
+            model = Path(folder, "model")
+            model.mkdir()
             (model / "config.json").write_text("{}")
             with (model / "model.safetensors").open("wb") as weights:
                 weights.truncate(1_600_000_000)
