@@ -110,6 +110,6 @@ def pretend_to_have_graphs(monkeypatch):
     monkeypatch.setattr(Graph, "replays", 0)
     monkeypatch.setattr(FeatureExtractor, "packs", lambda *_: False)
     monkeypatch.setattr(FeatureExtractor, "avoids_waiting", lambda *_: True)
-    monkeypatch.setattr("jlt_nb.methods.base.skip_unused_rows", lambda *_: None)
+    monkeypatch.setattr("jlt_nb.methods.base.skip_unused_embeddings", lambda *_: None)
     for module in ("methods.cuda_graphs", "measures.small_steps"):
         monkeypatch.setattr(f"jlt_nb.{module}.has_graphs", lambda _: True)
