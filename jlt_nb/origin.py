@@ -32,7 +32,7 @@ def _installed_in(folder: Path) -> set[str]:
     return names
 
 
-def is_users(module: str) -> bool:
+def is_user_module(module: str) -> bool:
     """Whether a module is a user's code. A built-in method that has been edited is one."""
     package = module.partition(".")[0]
     if package == "jlt_nb":
@@ -48,11 +48,11 @@ def is_users(module: str) -> bool:
 
 def declares_options(subclass: type) -> bool:
     """Whether a class's options are all declared: it is ours, or a user has given it `Options`."""
-    users_classes = [base for base in subclass.__mro__ if is_users(base.__module__)]
+    users_classes = [base for base in subclass.__mro__ if is_user_module(base.__module__)]
     return not users_classes or any("Options" in vars(base) for base in users_classes)
 
 
-def note_subclass(subclass: type) -> None:
+def mark_as_user_code(subclass: type) -> None:
     """Call when one of our public classes is subclassed.
 
     The subclass's package is then a user's, even if it is installed.
@@ -60,14 +60,14 @@ def note_subclass(subclass: type) -> None:
     package = sys.modules.get(subclass.__module__.partition(".")[0])
     if package is not None and package.__name__ != "jlt_nb":
         vars(package)["__jlt_extends__"] = True
-    if is_users(subclass.__module__):
+    if is_user_module(subclass.__module__):
         remember_sources()
 
 
 def remember_sources() -> None:
     """Read the source of each of the user's modules now, before the user can edit it."""
     for name, module in list(sys.modules.items()):
-        if type(module) is ModuleType and is_users(name):
+        if type(module) is ModuleType and is_user_module(name):
             loaded_source(module)
 
 
@@ -102,7 +102,7 @@ def cause_of(error: BaseException) -> str:
     for frame, line in traceback.walk_tb(error.__traceback__):
         module = frame.f_globals.get("__name__", "")
         has_entered = has_entered or module.startswith("jlt_nb.")
-        if has_entered and is_users(module):
+        if has_entered and is_user_module(module):
             users_frames.append((frame, line))
     if not users_frames:
         return message

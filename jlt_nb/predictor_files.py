@@ -22,7 +22,7 @@ from jlt_nb.models import forms, generative_forms, networks, trial_passes
 from jlt_nb.models.adapters import merged
 from jlt_nb.models.blocks import evenly_spaced
 from jlt_nb.models.fitted_heads import ClassGaussians, NearestMean, RandomRelu
-from jlt_nb.models.heads import LinearHead, UsersHead
+from jlt_nb.models.heads import LinearHead, UserHead
 from jlt_nb.models.model import Model
 from jlt_nb.models.random_feature_head import RandomFeatureHead
 from jlt_nb.models.routed import RoutedModel
@@ -38,7 +38,7 @@ DESCRIPTION = "predictor.json"
 HEAD = "head.safetensors"
 ROUTING = "routing.safetensors"
 FITTED_HEADS = (RandomFeatureHead, NearestMean, RandomRelu, ClassGaussians)
-HEADS = (LinearHead, Ensemble, UsersHead, *FITTED_HEADS)
+HEADS = (LinearHead, Ensemble, UserHead, *FITTED_HEADS)
 FORMS: dict[str, Any] = {
     name: value
     for module in (forms, generative_forms)
@@ -149,7 +149,7 @@ def _save_tensors(tensors: dict[str, Tensor], file: Path) -> None:
 
 def _save_head(folder: Path, head: nn.Module) -> dict[str, Any] | None:
     """A user's module is stored as a checkpoint stores it. Returns what else such a head has."""
-    if not isinstance(head, UsersHead):
+    if not isinstance(head, UserHead):
         _save_tensors(head.state_dict(), folder / HEAD)
         return None
     writer = Writer(Context(CPU))
@@ -165,7 +165,7 @@ def _save_head(folder: Path, head: nn.Module) -> dict[str, Any] | None:
 def _load_head(folder: Path, users_head: dict[str, Any] | None) -> nn.Module:
     if users_head:
         tree, file, _ = tensor_file.read(folder / HEAD)
-        return UsersHead(Reader(tree, file, Context(CPU)).value("head"), **users_head)
+        return UserHead(Reader(tree, file, Context(CPU)).value("head"), **users_head)
     tensors: dict[str, Any] = load_file(folder / HEAD)
     if "0.sigma" in tensors:
         return Ensemble.for_prediction(tensors)

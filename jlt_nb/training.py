@@ -90,7 +90,8 @@ class Loop:
 class Saver(Protocol):
     """What lets a loop be stopped between two steps, and go on later."""
 
-    def watching(self, loop: Loop) -> AbstractContextManager[None]: ...
+    def watching(self, loop: Loop) -> AbstractContextManager[None]:
+        """Wraps the whole loop. On entry, it restores an interrupted `loop`."""
 
     def after_step(self, loop: Loop) -> None: ...
 

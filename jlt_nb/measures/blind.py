@@ -64,7 +64,10 @@ def choose(
 
 
 def written(model: Model, rows: Sequence[Row], head: nn.Module | None) -> list[tuple[int, ...]]:
-    """What greedy decoding writes for each row, and EOS. An answer that never ends is no label."""
+    """Each row's greedy answer, with EOS appended.
+
+    An answer that reaches the length limit is longer than every label, so it matches none.
+    """
     form = cast(DecoderForm, model.form)
     order = text_order(rows)
     prompts = [rows[index].first_target().blind(model.til) for index in order]

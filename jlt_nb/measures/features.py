@@ -10,7 +10,7 @@ import torch
 from jlt_nb.config.settings import Settings
 from jlt_nb.measures.clustering import clustering
 from jlt_nb.measures.probe import probe
-from jlt_nb.measures.users import users_values
+from jlt_nb.measures.users import user_measure_values
 from jlt_nb.scores import MEASURES, Features, MeasureKey, Score, measure_entry, variant_of
 
 Functions = dict[str, Callable]  # the user's measures, by their stored names
@@ -24,9 +24,9 @@ def feature_scores(
     functions: Functions | None = None,
     device: torch.device | None = None,
 ) -> Iterator[Score]:
-    """The `wanted` scores of the probe, the clusterings and `measures`.
+    """The `wanted` scores of the probe, the clusterings and `settings.measures`.
 
-    `features` gives those of "train" or of "test". The probe is fitted on `device`.
+    `features(split)` gives the features of "train" or of "test". The probe is fitted on `device`.
     """
     features = cache(features)
     til = settings.tells_task
@@ -61,7 +61,7 @@ def feature_scores(
         else:
             function = (functions or {})[variant]
             splits = features("train"), features("test")
-            values = users_values(variant, function, *splits, trained, settings.seed)
+            values = user_measure_values(variant, function, *splits, trained, settings.seed)
         yield from _scores(variant, trained, values)
 
 
@@ -122,7 +122,8 @@ def snapshot_scores(
     past: PastFeatures | None = None,
 ) -> list[Score] | None:
     """`feature_scores` after each of these numbers of tasks. None if features were not kept."""
-    # An empty `past` is filled for the caller. One that has values already is left alone.
+    # A caller that passes an empty `past` gets the stored test features back in it.
+    # If `past` is in use already, work on a new one.
     if past is None or past.values is not None:
         past = PastFeatures(wanted)
     splits = ["test"]

@@ -28,7 +28,8 @@ def layer_scores(snapshot: Snapshot, settings: Settings, usual: Iterable[Score])
             scores = feature_scores(
                 features, snapshot.trained, settings, wanted, None, model.device
             )
-        # `layers: all` is stored as one measure. In a list, each layer is a measure of its own.
+        # The stored name has "all" if the setting is `all`, and otherwise the layer's number.
+        # So a run can tell from its settings alone which scores it still lacks.
         stored_under = "all" if settings.layers == "all" else layer
         yield from (score.at_layer(layer, stored_under) for score in scores if score.key in wanted)
 

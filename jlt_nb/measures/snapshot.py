@@ -10,12 +10,12 @@ from torch import Tensor, nn
 from jlt_nb.measures import blind
 from jlt_nb.models.adapters import checksum
 from jlt_nb.models.encoded import Encoded
-from jlt_nb.models.heads import UsersHead
+from jlt_nb.models.heads import UserHead
 from jlt_nb.models.model import Model
 from jlt_nb.models.rows import Row, Rows
 from jlt_nb.scores import Features
 
-TRIED_ROWS = 32  # on which the scoring of a user's code is compared with a predictor
+TRIED_ROWS = 32  # test rows on which `check_same_output_alone` runs
 
 
 class Snapshot:
@@ -94,7 +94,7 @@ class Snapshot:
         return all((split, task) in self._encoded for task in range(self.tasks))
 
     def is_blind_for(self, head: nn.Module | None) -> bool:
-        return self.blind or isinstance(head, UsersHead)
+        return self.blind or isinstance(head, UserHead)
 
     def first_choices(self, task: int, head: nn.Module | None) -> Tensor:
         """The top output for a task's test rows. A future task's classes may be chosen too."""
@@ -113,9 +113,9 @@ class Snapshot:
 
     def written(self, task: int, head: nn.Module | None) -> list[tuple[int, ...]]:
         """What a decoder that is scored blind writes for a task's test rows."""
-        # A built-in head needs only this task's rows. `check_same_output_alone` has shown that the
-        # model learns nothing from a row's batch.
-        if head is not None and not isinstance(head, UsersHead):
+        # With a built-in head, this task's rows need not be mixed with the other tasks'.
+        # `check_same_output_alone` has shown that a row's output does not depend on its batch.
+        if head is not None and not isinstance(head, UserHead):
             return blind.written(self.model, self.rows["test"][task], head)
         answers = self.once(
             ("written", head), lambda: blind.written(self.model, self._questions, head)

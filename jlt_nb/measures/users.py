@@ -18,7 +18,7 @@ from jlt_nb.scores import Features
 from jlt_nb.seeding import seeded
 
 
-def users_values(
+def user_measure_values(
     name: str, function: Callable, train: Features, test: Features, trained: int, seed: int
 ) -> list[float]:
     """One finite number for each task."""

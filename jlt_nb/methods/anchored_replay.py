@@ -39,7 +39,10 @@ class AnchoredReplay(Method):
         mean_pooled: bool = True
         """The feature is the mean of the text's states. False takes the feature that Base has."""
         depths: Count = 4
-        """How many evenly spaced blocks give the feature, counting the last block."""
+        """The head reads this many evenly spaced blocks' outputs, concatenated.
+
+        The last block is one of them. The probe and the clusterings read it alone.
+        """
         features: int = Field(6144, ge=0)
         """How many random Fourier features the head appends to the standardized feature."""
         sigma: float = Field(0.5, gt=0)
@@ -71,6 +74,7 @@ class AnchoredReplay(Method):
         """
 
     # `has_head` is false because the head is computed, and not trained by gradients.
+    # `own_form` means that it refuses the settings `prompt` and `chat`.
     traits = Traits(
         has_head=False, own_form=True, settings={"epochs": 1, "batch_size": 16, "lr": 5e-5}
     )
@@ -107,10 +111,11 @@ class AnchoredReplay(Method):
         if not self._trains_on(task.index):
             return []
         device = self.model.device
-        standardized = self.head.linear(self._before.to(device))
+        standardized = self.head.standardized(self._before.to(device))
         statistics = statistics_of(standardized[: len(rows)].cpu(), _labels(rows), torch.float32)
         if self.statistics is not None:
-            statistics = self.statistics.of_first(self.model.width).plus(statistics)
+            # The loss does not use the random features, so their dimensions are dropped.
+            statistics = self.statistics.of_first_dimensions(self.model.width).plus(statistics)
         whitening = statistics.whitening(self.options.loss_shrinkage)
         self._whitening = whitening.float().to(device)
         self._means = (statistics.means @ whitening).float().to(device)
@@ -129,7 +134,7 @@ class AnchoredReplay(Method):
 
     def loss(self, batch: list[Row]) -> Tensor:
         states = self.model.eval().states(batch)  # dropout would count as drift
-        places = self.head.linear(states) @ self._whitening
+        places = self.head.standardized(states) @ self._whitening
         centre = self._means.mean(dim=0)
         cosines = normalize(places - centre) @ normalize(self._means - centre).T
         labels = self.model.collated(batch).labels[:, None]

@@ -21,7 +21,7 @@ from jlt_nb.models.forms import DecoderForm, EncoderForm, Form, PromptForm
 from jlt_nb.models.model import Model
 from jlt_nb.models.pretrained import Pretrained
 from jlt_nb.models.rows import Row
-from jlt_nb.origin import declares_options, is_users, note_subclass
+from jlt_nb.origin import declares_options, is_user_module, mark_as_user_code
 from jlt_nb.speed import AdamW, skip_unused_embeddings, subnormals_flushed
 from jlt_nb.training import PAPER_RECIPE, Epochs, Recipe, fit
 
@@ -42,8 +42,8 @@ class Method:
 
     A subclass overrides any of `setup`, `begin_task`, `batches`, `loss`, `after_step` and
     `end_task`. Whatever it assigns to `self` is checkpointed, and is reported as the memory that
-    the method needs. Any weight on `self` that requires a gradient is trained. See
-    docs/own_method.md.
+    the method needs. Any weight on `self` that requires a gradient is trained, but a module in eval
+    mode is taken for a teacher. See docs/own_method.md.
     """
 
     class Options(CheckedValues):
@@ -59,19 +59,20 @@ class Method:
     language_model: Model | None = None
 
     def __init_subclass__(cls) -> None:
-        note_subclass(cls)
+        mark_as_user_code(cls)  # so a subclass outside jlt_nb gets more checks, fewer speed-ups
 
     def __init__(self, pretrained: Pretrained) -> None:
         self._copy_class_containers()
         self.pretrained = pretrained
         settings = pretrained.settings
+        # A user's method that has no `Options` class accepts any option.
         is_declared = declares_options(type(self))
         self.options = OptionValues.of(self.Options, settings.method_options, is_declared)
         self.settings = settings.model_copy(update={"method_options": self.options})
         self.model = self.build_model()
         if not isinstance(self.model, self.model_class):
             self.model = pretrained.as_class(self.model, self.model_class)
-        pretrained.drop_examples()
+        pretrained.drop_examples()  # so that a method cannot read test or future texts
         self.settings = self.settings.model_copy(update={"max_length": self.model.form.max_length})
         self.rng = random.Random(0)
         self.notes: dict[str, Any] = {}  # about the latest task; they go into run.json
@@ -152,9 +153,11 @@ class Method:
         """
         return {"training": self.steps_over(sizes[task.index])}
 
-    def steps_over(self, rows: int, size: int | None = None, epochs: int | None = None) -> int:
-        """The steps of a loop over `rows` rows. `size` and `epochs` default to the settings."""
-        batches = math.ceil(rows / (size or self.settings.batch_size))
+    def steps_over(
+        self, row_count: int, batch_size: int | None = None, epochs: int | None = None
+    ) -> int:
+        """How many steps a loop takes. `batch_size` and `epochs` default to the settings."""
+        batches = math.ceil(row_count / (batch_size or self.settings.batch_size))
         return (epochs or self.settings.epochs) * self._recipe.steps_for(batches)
 
     def learn(self, task: Task, rows: list[Row], saver: Any = None) -> TaskLog:
@@ -182,7 +185,7 @@ class Method:
         self.model.train()
         weights.move_to_device_and_clear_grads(self, self.pretrained.device)
         weights.add_new_weights(self)
-        loss = weights.checked_loss(self) if is_users(type(self).__module__) else self.loss
+        loss = weights.checked_loss(self) if is_user_module(type(self).__module__) else self.loss
         losses = self.run_loop(name, self.model, loss, epochs, self.optimizers[0], self._stepped)
         self._step_losses += losses
         self.model.eval()
@@ -215,8 +218,8 @@ class Method:
     def epochs(self, rows: list[Row], count: int) -> Epochs:
         """The batches of `count` epochs.
 
-        A built-in method draws them all now. A user's draws each epoch's just before that epoch,
-        since its choice may depend on the training so far.
+        A built-in method draws every epoch's batches now.
+        A user's `batches` is called just before each epoch, since it may depend on the training.
         """
 
         def draw() -> list[list[Row]]:
@@ -226,7 +229,7 @@ class Method:
             self.model.train(was_training)
             return batches
 
-        drawn_now = 1 if is_users(self.batches.__module__) else count
+        drawn_now = 1 if is_user_module(self.batches.__module__) else count
         return Epochs([list(self.batches(rows)) for _ in range(drawn_now)], count, draw)
 
     def shuffled(self, rows: Sequence[Row], size: int) -> list[list[Row]]:

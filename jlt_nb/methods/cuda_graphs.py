@@ -7,7 +7,7 @@ from typing import Any
 
 from jlt_nb.methods.weights import contents_of
 from jlt_nb.models.model import Model
-from jlt_nb.origin import is_users
+from jlt_nb.origin import is_user_module
 from jlt_nb.speed import Graphs, has_graphs
 
 
@@ -45,7 +45,7 @@ def cuda_graphs(method: Any, student: Model) -> Iterator[Graphs | None]:
 
 def _obstacle(method: Any, models: Sequence[Model]) -> str | None:
     # A user's loss may switch adapters between two passes, or differentiate a pass twice.
-    if is_users(type(method).__module__) and not method.settings.traits.cuda_graphs:
+    if is_user_module(type(method).__module__) and not method.settings.traits.cuda_graphs:
         return "the method's traits do not declare cuda_graphs"
     if method.settings.gradient_checkpointing:
         return "gradient_checkpointing is on"

@@ -36,7 +36,8 @@ class FeCAM(OnFrozenFeatures):
         for label in labels.unique():
             rows = nn.functional.normalize(features[labels == label]).cpu().double()
             covariance = rows.T.cov(correction=0)
-            mean_variance = float(covariance.diagonal().mean()) or 1.0  # one row has none
+            # A class with a single row has no variance, so it gets 1.
+            mean_variance = float(covariance.diagonal().mean()) or 1.0
             covariance.diagonal().add_(self.options.shrinkage * mean_variance)
             deviations = covariance.diagonal().sqrt()
             correlation = covariance / deviations.outer(deviations)

@@ -64,7 +64,7 @@ class KernelDiscriminant(nn.Module):
         return scores.masked_fill(self.counts == 0, -torch.inf)
 
     def _solve(self) -> Tensor:
-        """S⁺ μ. Only a singular S loses eigenvalues: those that `torch.linalg.pinv` would drop."""
+        """S⁺ μ. If S is singular, its tiny eigenvalues are ignored, as in `torch.linalg.pinv`."""
         scatter = self.scatter.cpu() if self.scatter.is_mps else self.scatter  # MPS has no eigh
         means = self.means.T.to(scatter.device)
         rows = int(self.counts.sum())

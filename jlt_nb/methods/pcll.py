@@ -22,19 +22,22 @@ from jlt_nb.training import Epochs
 
 LM_WEIGHT = 0.5
 KL_WEIGHT = 0.01
-KL_RAMP = 0.9  # the share of a task's steps over which b rises from 0 to 1
+KL_RAMP = 0.9  # the share of a task's steps over which the KL term is warmed up
 MIN_WORDS = 3  # in a sample
 
 
 class PCLL(GenerativeReplay):
     """L = CE(label) + 0.5 CE(all tokens) + w (CE(text | u) + 0.01 b KL(q ‖ p)).
 
+    b rises from 0 to 1 within each task.
     u is a latent, drawn from the posterior q in training and from the prior p in sampling. From
     task 2 on, each step adds the same loss on a batch of samples, with KD at τ = 1 added to every
     CE. Keeps the VAE's modules and a copy of the model from the end of the last task.
 
-    Departures from the source paper: one question serves every task, the loss weights are Zheng et
-    al.'s, and the teacher's input embeddings get the same latent offset as the student's.
+    Departures from the source paper:
+    - All tasks share one prompt, `PcllForm.QUESTION`.
+    - The loss weights are those of the code of Zheng et al. (2024).
+    - The teacher's input embeddings get the same latent offset as the student's.
     """
 
     class Options(GenerativeReplay.Options):

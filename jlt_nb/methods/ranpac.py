@@ -16,8 +16,8 @@ class RanPAC(OnFrozenFeatures):
 
     Keeps G and Q. Departures:
     - The backbone is not adapted on the first task, which the source paper calls phase 1.
-    - The authors choose λ on a held-out fifth of the latest task alone, which a small task can make
-      useless. Here a fifth of each class is held out, and the errors add up over all tasks so far.
+    - The authors choose λ on a held-out fifth of the latest task. A small task makes that noisy.
+      We hold out a fifth of each class, and choose the λ with the least error over all tasks.
     - λ is at least G's rounding error. A smaller λ would amplify that noise.
     """
 
@@ -27,7 +27,7 @@ class RanPAC(OnFrozenFeatures):
         ridge: float | None = Field(None, gt=0)
         """λ of the ridge regression. None chooses one after each task."""
         depths: Count = 1
-        """How many evenly spaced blocks give h. The authors take the last block alone."""
+        """h is this many evenly spaced blocks' outputs, concatenated. The authors take the last."""
 
     @property
     def feature_depths(self) -> int:

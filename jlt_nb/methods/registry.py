@@ -13,6 +13,7 @@ def built_in_class(name: str) -> type[Method]:
 
 
 def declaration_of(method: type[Method]) -> Declaration:
+    """A method's nearest built-in ancestor, its traits, and its options' defaults."""
     names = {class_path(name): name for name in METHODS}
     paths = [f"{base.__module__}:{base.__name__}" for base in method.__mro__]
     nearest_built_in = next(names[path] for path in paths if path in names)

@@ -14,7 +14,7 @@ from jlt_nb.models.heads import TaskHeads
 from jlt_nb.models.model import Model
 from jlt_nb.models.rows import Row
 from jlt_nb.models.withholding import Withheld
-from jlt_nb.origin import is_users
+from jlt_nb.origin import is_user_module
 from jlt_nb.speed import AdamW
 from jlt_nb.training import weights_of
 
@@ -25,7 +25,9 @@ def is_plain_class(kind: type) -> bool:
         return True
     stateless = ("object", "ABC", "Generic", "Dataset")
     bases = [base for base in kind.__mro__ if base.__name__ not in stateless or base is kind]
-    return all(is_users(base.__module__) and not vars(base).get("__slots__") for base in bases)
+    return all(
+        is_user_module(base.__module__) and not vars(base).get("__slots__") for base in bases
+    )
 
 
 def is_trainable(value: Any) -> bool:
@@ -53,9 +55,11 @@ def _parts(value: Any) -> list[Any]:
         parts = list(value.parameters())
         # torch does not look for weights in a plain list, where a user may have put some.
         kinds = {type(module) for module in value.modules()}
-        open_kinds = {kind for kind in kinds if kind is Model or is_users(kind.__module__)}
+        kinds_to_search = {
+            kind for kind in kinds if kind is Model or is_user_module(kind.__module__)
+        }
         for module in value.modules():
-            if type(module) in open_kinds:
+            if type(module) in kinds_to_search:
                 parts += [part for name, part in vars(module).items() if name != "_modules"]
         return parts
     if isinstance(value, dict):
@@ -101,7 +105,7 @@ def move_to_device_and_clear_grads(method: Any, device: torch.device) -> None:
 
 
 def checked_loss(method: Any) -> Callable[[list[Row]], Tensor]:
-    """A user's `loss`, which also gives the optimizer any weights that have just been made."""
+    """Wrap a user's `loss`: check its result, and add any new weights to the optimizer."""
     is_first_step = True
 
     def loss_of(batch: list[Row]) -> Tensor:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 
 def block_names(backbone: nn.Module) -> list[str]:
-    """The blocks, from the bottom. They are the list of modules that has the most weights."""
+    """The blocks' names, from the bottom. We take the ModuleList that has the most weights."""
     modules = backbone.named_modules()
     lists = {name: module for name, module in modules if isinstance(module, nn.ModuleList)}
     if not lists:

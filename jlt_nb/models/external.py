@@ -145,7 +145,8 @@ class ExternalCheckpoint:
         config.task_type = None  # so that peft needs nothing of the network but its layers
         config.megatron_config = None  # which would import a module that the file names
         config.base_model_name_or_path = None
-        if network.base_model is network:  # the adapter may have been trained under some head
+        if network.base_model is network:
+            # An adapter that was trained with a head has a prefix, such as "roberta.", to remove.
             inner_prefix = f"{PEFT_PREFIX}{network.base_model_prefix}."
             tensors = {name.replace(inner_prefix, PEFT_PREFIX): tensors[name] for name in tensors}
         if networks.is_t5_like(network.config):  # whose decoder is not loaded

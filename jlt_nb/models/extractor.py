@@ -40,7 +40,8 @@ class FeatureExtractor:
 
     traits: BackboneTraits
     pad_token: int = 0
-    separator: int | None = None  # set if the backbone is told where a pair's second text starts
+    # The token id after which token_type_ids are 1. None if the backbone gets no token types.
+    separator: int | None = None
     autocast: bool = False  # to bfloat16
     speedups: bool = True
     inner_blocks: tuple[str, ...] = ()  # their outputs are concatenated to each state

@@ -8,7 +8,10 @@ from jlt_nb.models.heads import Head
 
 
 class FittedHead(Head, nn.Module):
-    """Its whole state is the buffers that its class annotates, so a predictor can save it."""
+    """A subclass lists its tensors as type annotations, and each becomes a buffer.
+
+    It holds nothing else, so a predictor can save it.
+    """
 
     def __init__(self, **buffers: Tensor) -> None:
         super().__init__()

@@ -138,7 +138,10 @@ class Form:
         return [parts[0], self._shortened(parts[1], tokens)]
 
     def _shortened(self, text: str, tokens: int) -> str:
-        """Drop the last `tokens`, but keep at least one. A text of one token becomes empty."""
+        """Drop this many tokens from the end, but stop at one token.
+
+        A text that has only one token already becomes empty.
+        """
         encoded = self._encoded(text, add_special_tokens=False, return_offsets_mapping=True)
         count = len(encoded["input_ids"])
         kept = max(count - tokens, 1)

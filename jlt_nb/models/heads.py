@@ -94,7 +94,7 @@ class LinearHead(Head, nn.Module):
     weight: Tensor  # [outputs, width]
     bias: Tensor
     outputs: Tensor
-    of_classes: Tensor
+    of_classes: Tensor  # one bool: true if `outputs` are classes, false if they are tokens
     needs_mask = False  # it has only the outputs that it was fitted on
 
     def __init__(
@@ -136,7 +136,7 @@ class LinearHead(Head, nn.Module):
         return cls(weight, bias, torch.arange(classes, device=weight.device), True)
 
 
-class UsersHead(Head, nn.Module):
+class UserHead(Head, nn.Module):
     """The module that a user's JLT head has fitted. An output that it lacks has logit -inf."""
 
     def __init__(self, module: nn.Module, width: int, outputs: int, over_tokens: bool) -> None:

@@ -12,12 +12,12 @@ def has_user_code(network: nn.Module) -> bool:
         return True
     for module in network.modules():
         attributes = vars(module)
-        if not _is_librarys(type(module)):
+        if not _is_from_library(type(module)):
             return True
         if "forward" in attributes and not is_spread(module):
             return True
         for name in HOOKS:
-            if attributes[name] and not all(map(_is_librarys, attributes[name].values())):
+            if attributes[name] and not all(map(_is_from_library, attributes[name].values())):
                 return True
     return False
 
@@ -27,5 +27,5 @@ def is_spread(module: nn.Module) -> bool:
     return "_hf_hook" in vars(module)
 
 
-def _is_librarys(code: object) -> bool:
+def _is_from_library(code: object) -> bool:
     return str(getattr(code, "__module__", "")).startswith(LIBRARIES)

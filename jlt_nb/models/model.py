@@ -21,7 +21,7 @@ from jlt_nb.models.heads import Head, PlainHead
 from jlt_nb.models.hooks import has_user_code
 from jlt_nb.models.outputs import Outputs
 from jlt_nb.models.rows import Row
-from jlt_nb.origin import is_users, note_subclass
+from jlt_nb.origin import is_user_module, mark_as_user_code
 from jlt_nb.progress_bars import progress_bar
 from jlt_nb.speed import steady_weights
 
@@ -39,7 +39,7 @@ class Model(nn.Module):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        note_subclass(cls)
+        mark_as_user_code(cls)
 
     def __init__(
         self, backbone: Any, head: nn.Module, form: Form, *, extractor: FeatureExtractor, til: bool
@@ -110,7 +110,7 @@ class Model(nn.Module):
     def collated(self, rows: Sequence[Row]) -> staging.Collated:
         """The rows as tensors on the model's device."""
         length = max((len(row.ids) for row in rows), default=0)
-        if self.extractor.avoids_waiting(self.device) and not is_users(type(self).__module__):
+        if self.extractor.avoids_waiting(self.device) and not is_user_module(type(self).__module__):
             rounded_up = length + -length % staging.LENGTH_STEP
             length = max(length, min(rounded_up, self.form.max_length))
         return staging.collated(tuple(rows), self.extractor.pad_token, length, self.device)
@@ -219,9 +219,11 @@ class Model(nn.Module):
         return model
 
     def runs_user_code(self) -> bool:
-        """Whether its class or its form is a user's, or any of its layers, hooks or methods."""
+        """Whether a user wrote its class, its form, a layer or a hook, or patched a function."""
         has_replaced_method = any(callable(getattr(Model, name, None)) for name in vars(self))
-        return has_replaced_method or is_users(type(self.form).__module__) or has_user_code(self)
+        return (
+            has_replaced_method or is_user_module(type(self.form).__module__) or has_user_code(self)
+        )
 
     def precision(self) -> AbstractContextManager:
         """The context in which the backbone runs, which may be autocast."""

@@ -38,7 +38,8 @@ M = TypeVar("M", bound=Model)
 class Pretrained:
     """The pretrained backbone that a run's settings name. Loading it also checks it.
 
-    A method holds this. So `stream` has no examples, unless the method `sees_all_data`.
+    A method can read this object, so `stream` hides its examples.
+    A method that `sees_all_data` may read the training ones.
     """
 
     def __init__(self, settings: Settings, stream: Stream) -> None:
@@ -211,7 +212,7 @@ class Pretrained:
             return max(map(len, self.tokenizer(list(strings), verbose=False)["input_ids"]))
 
         tokens = most_tokens(texts)
-        if self.stream.relations:  # whose prompt may repeat most of a text
+        if self.stream.relations:  # the prompt repeats the entities, which may be most of the text
             tokens *= 2
         tokens += most_tokens(self.stream.label_texts) + LEAST_AUTOMATIC_LENGTH
         if self.settings.prompt or self.settings.chat:
@@ -300,7 +301,10 @@ def _untie(head: nn.Module) -> None:
 
 @torch.no_grad()
 def _add_tokens(network: Any, form: Form) -> None:
-    """Make embeddings for ANS and the generation tokens. A padded vocabulary keeps its size."""
+    """Make embeddings for LAMOL's ANS and generation tokens.
+
+    The embedding matrix grows only if it has too few spare rows.
+    """
     first = len(form.tokenizer)
     end = first + form.added_tokens
     known_count = min(first, network.get_input_embeddings().num_embeddings)

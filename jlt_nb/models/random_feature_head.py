@@ -45,13 +45,13 @@ class RandomFeatureHead(FittedHead):
         self.centre = centre
         self.scale = scale.clamp(min=least * float(scale.median()))
 
-    def linear(self, h: Tensor) -> Tensor:
+    def standardized(self, h: Tensor) -> Tensor:
         """z = (h − centre) / scale / √width. `expanded` appends random features of z to z."""
         return (h - self.centre) / self.scale / math.sqrt(len(self.centre))
 
     def expanded(self, h: Tensor) -> Tensor:
         """z and its random features. Their inner products tend to z·z' + exp(-σ‖z - z'‖² / 2)."""
-        z = self.linear(h.to(self.centre.device))
+        z = self.standardized(h.to(self.centre.device))
         waves = math.sqrt(2 / (len(self.phases) or 1)) * (z @ self.directions + self.phases).cos()
         return torch.cat([z, waves], dim=1)
 

@@ -1,4 +1,4 @@
-"""What a sentence-transformers model declares about its embedding, and we do not apply."""
+"""A warning if a run ignores a sentence-transformers model's pooling, layers or prompt."""
 
 import json
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A batch as tensors on its device. That takes one copy, for which the host does not wait."""
+"""Collating a batch, and sending it to the device in one non-blocking transfer."""
 
 from collections.abc import Sequence
 from functools import lru_cache

@@ -11,8 +11,8 @@ from jlt_nb.models import trial_passes
 # slightly, so this much is allowed.
 LEAK = 1e-3
 SAMPLED_TEXTS = 200  # of each task, on which the tokenizer's coverage is judged
-# The length limit is tested with a row of at most this many tokens. If the longest text has more
-# characters than that, their number is used.
+# The length limit is tested with a row of at most this many tokens.
+# For longer texts that cap rises to one token for each character of the longest.
 TRIED_TOKENS = 1024
 
 

@@ -59,7 +59,7 @@ def check_unknown_tokens(rows: Rows, model: Model, stream: Stream) -> None:
             )
 
 
-def count_truncated(rows: Rows, model: Model, stream: Stream, is_benchmarks_length: bool) -> int:
+def count_truncated(rows: Rows, model: Model, stream: Stream, is_benchmark_length: bool) -> int:
     """How many texts are truncated, with a warning if any are.
 
     Raise if truncation makes texts of two classes identical, unless `max_length` is the
@@ -71,7 +71,7 @@ def count_truncated(rows: Rows, model: Model, stream: Stream, is_benchmarks_leng
     truncated = {row for row, length in lengths.items() if length > form.max_length}
     if not truncated:
         return 0
-    if not is_benchmarks_length:
+    if not is_benchmark_length:
         for group in _by_input(all_rows, model.til):
             row = next((row for row in group if row in truncated), None)
             if row is not None:

@@ -72,7 +72,10 @@ def plain_states(backbone: Any, ids: Sequence[int]) -> Tensor:
 
 
 def look_ahead(backbone: Any, tokenizer: Any) -> float:
-    """How far later tokens move earlier states, as a share of how far they move their own."""
+    """Change a row's second half, and see how much the first half's states change.
+
+    The result is relative to the second half's change. It is 0 for a causal model.
+    """
     ids = ordinary_ids(tokenizer, 12)
     moved = plain_states(backbone, ids[:8]) - plain_states(backbone, ids[:4] + ids[8:])
     return float(moved[:4].norm() / moved[4:].norm())
@@ -151,7 +154,7 @@ def _padded_states(extractor: FeatureExtractor, backbone: Any, rows: list[Row]) 
 def _batches_agree(
     extractor: FeatureExtractor, backbone: Any, rows: list[Row], alone: list[Tensor]
 ) -> bool:
-    """Whether rows have the states that they have `alone` when padded, and when packed."""
+    """Whether a padded batch and a packed one both give the states in `alone`."""
 
     def features(states: Sequence[Tensor]) -> Tensor:
         return torch.stack([states[index][row.start] for index, row in enumerate(rows)])

@@ -13,7 +13,7 @@ from jlt_nb.measures.jlt.users import JLTHead
 from jlt_nb.methods.base import Method
 from jlt_nb.methods.registry import declaration_of
 from jlt_nb.models.model import Model
-from jlt_nb.origin import declares_options, is_users
+from jlt_nb.origin import declares_options, is_user_module
 from jlt_nb.usercode.fingerprint import CodeFingerprint
 
 # A name that is at least this like a hook's, and that nothing calls, is taken for a misspelling.
@@ -73,7 +73,7 @@ def _check_options_class(subclass: Any) -> None:
 
 
 def _check_spelling(subclass: type) -> None:
-    users_classes = [base for base in subclass.__mro__ if is_users(base.__module__)]
+    users_classes = [base for base in subclass.__mro__ if is_user_module(base.__module__)]
     our_classes = [base for base in subclass.__mro__ if base.__module__.startswith("jlt_nb.")]
     hooks = {name for base in our_classes for name in vars(base) if not name.startswith("_")}
     used = CodeFingerprint(subclass).attributes if users_classes else set()

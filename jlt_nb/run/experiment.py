@@ -18,7 +18,7 @@ from jlt_nb.measures.classifier import answers
 from jlt_nb.measures.features import PastFeatures, feature_scores
 from jlt_nb.measures.jlt.heads import JLT
 from jlt_nb.measures.jlt.regressed import buffer_report
-from jlt_nb.measures.jlt.users import UsersFitter
+from jlt_nb.measures.jlt.users import UserFitter
 from jlt_nb.measures.layers import layer_scores
 from jlt_nb.measures.snapshot import Snapshot
 from jlt_nb.methods.base import Method
@@ -236,12 +236,12 @@ class Experiment:
             )
         return method
 
-    def _users_heads(self, components: Components) -> dict[str, UsersFitter]:
+    def _users_heads(self, components: Components) -> dict[str, UserFitter]:
         tasks = self.method.pretrained.stream.tasks
         fitters = {}
         for name, head in components.heads.items():
             recording = self._code[MeasureKey.of("jlt", variant_of(name))].running
-            fitters[name] = UsersFitter(self.settings, head, head_options(name), tasks, recording)
+            fitters[name] = UserFitter(self.settings, head, head_options(name), tasks, recording)
         return fitters
 
     def _check_texts(self) -> int:
@@ -254,8 +254,8 @@ class Experiment:
         repeated = stream.test_rows_in_training() if benchmark is None else 0
         if repeated:
             warn(f"In the data's own split, {repeated:,} test rows repeat a training row.")
-        is_benchmarks_length = bool(benchmark and benchmark.max_length == self.settings.max_length)
-        return count_truncated(self.rows, model, stream, is_benchmarks_length)
+        is_benchmark_length = bool(benchmark and benchmark.max_length == self.settings.max_length)
+        return count_truncated(self.rows, model, stream, is_benchmark_length)
 
     def _rows_for(self, model: Model) -> Rows:
         if model.form not in self._rows_by_form:

@@ -8,7 +8,7 @@ from torch.optim import Optimizer
 
 from jlt_nb.models.hooks import is_spread
 from jlt_nb.models.model import Model
-from jlt_nb.origin import is_users
+from jlt_nb.origin import is_user_module
 from jlt_nb.state.kinds import LOADERS, MODULE_PARTS, Context, package_of
 
 # A library's attributes that depend on the machine, which may be another when the run resumes.
@@ -29,7 +29,7 @@ def is_stored(owner: Any, key: str, value: Any, context: Context) -> bool:
             return False
     is_wrapped_call = is_spread(owner) and callable(value)
     is_scheduled_step = key == "step" and hasattr(value, "_wrapped_by_lr_sched")
-    is_machines = not is_users(kind.__module__) and MACHINE_ATTRIBUTES.fullmatch(key)
+    is_machines = not is_user_module(kind.__module__) and MACHINE_ATTRIBUTES.fullmatch(key)
     return not (is_wrapped_call or is_scheduled_step or is_machines)
 
 

@@ -19,7 +19,7 @@ from jlt_nb.methods.weights import is_plain_class
 from jlt_nb.models.model import Model
 from jlt_nb.models.rows import Row
 from jlt_nb.models.withholding import WithheldTest, WithheldTraining
-from jlt_nb.origin import is_users
+from jlt_nb.origin import is_user_module
 from jlt_nb.scores import Score
 from jlt_nb.usercode.fingerprint import CodeFingerprint
 
@@ -66,7 +66,7 @@ class Context:
 
 @lru_cache(16)
 def _names_in(method: Any) -> frozenset[str]:
-    if not is_users(method.__module__):
+    if not is_user_module(method.__module__):
         return frozenset()
     fingerprint = CodeFingerprint(method)
     return frozenset(fingerprint.attributes | fingerprint.strings)

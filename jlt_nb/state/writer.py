@@ -23,7 +23,7 @@ from jlt_nb.methods.weights import is_trainable
 from jlt_nb.models.adapters import Shared
 from jlt_nb.models.model import Model
 from jlt_nb.models.rows import Row
-from jlt_nb.origin import is_users
+from jlt_nb.origin import is_user_module
 from jlt_nb.state import attributes, kinds, tensor_file
 from jlt_nb.state.kinds import LOADERS, Context, class_name, description, package_of
 from jlt_nb.state.tensors import TensorTable
@@ -267,7 +267,7 @@ def _is_code(value: Any) -> bool:
     """Whether a value is code that holds no state of a user's."""
     if isinstance(value, FunctionType):
         is_constant = any(value is constant for constant in kinds.TORCH_CONSTANTS.values())
-        return not is_constant and not is_users(value.__globals__.get("__name__", ""))
+        return not is_constant and not is_user_module(value.__globals__.get("__name__", ""))
     if isinstance(value, BuiltinFunctionType):
         is_constant = any(value is constant for constant in kinds.TORCH_CONSTANTS.values())
         return not is_constant and isinstance(value.__self__, ModuleType | type | None)

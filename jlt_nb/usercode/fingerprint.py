@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jlt_nb.config.hashing import digest, syntax_hash
-from jlt_nb.origin import is_users, loaded_source
+from jlt_nb.origin import is_user_module, loaded_source
 from jlt_nb.usercode import source
 from jlt_nb.usercode.source import WHOLE
 
@@ -56,7 +56,7 @@ class CodeFingerprint:
         """The code's own package counts as the user's, even if it is installed."""
         package = (module or "builtins").partition(".")[0]
         is_its_package = package == self._package and package not in ("jlt_nb", "builtins")
-        return is_its_package or is_users(module or "builtins")
+        return is_its_package or is_user_module(module or "builtins")
 
     def _hash(self, value: Any) -> str:
         if isinstance(value, np.generic):

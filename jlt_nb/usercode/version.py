@@ -16,7 +16,7 @@ from typing import Any
 
 from jlt_nb.config.hashing import digest
 from jlt_nb.errors import UserError
-from jlt_nb.origin import is_users, loaded_source
+from jlt_nb.origin import is_user_module, loaded_source
 from jlt_nb.usercode import source
 from jlt_nb.usercode.fingerprint import CodeFingerprint
 from jlt_nb.usercode.reads import CHANGED, hash_of, path_of
@@ -120,7 +120,7 @@ class UserCode:
         while waiting:
             name, names = waiting.pop()
             module = sys.modules.get(name)
-            if module is None or not (is_users(name) or name == self._module):
+            if module is None or not (is_user_module(name) or name == self._module):
                 continue
             text = loaded_source(module)
             if not text or (name in taken and names <= taken[name]):

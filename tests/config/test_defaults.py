@@ -55,7 +55,7 @@ def test_an_almost_constant_feature_is_not_magnified(live):
     features[:, 0] *= 1e-8
     head.standardize(features, Settings.of(method="anchored_replay").method_options["least_scale"])
     woken = features + 0.01
-    assert (head.linear(woken) - head.linear(features)).abs().max() < 0.11 / 32**0.5
+    assert (head.standardized(woken) - head.standardized(features)).abs().max() < 0.11 / 32**0.5
 
 
 def test_identity_does_not_move_with_any_default(monkeypatch):

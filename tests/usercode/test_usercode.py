@@ -22,7 +22,7 @@ from jlt_nb import Method, Run, UserError, load_results, load_study
 from jlt_nb.batch.jobs import plan
 from jlt_nb.cli import main
 from jlt_nb.config.settings import Settings
-from jlt_nb.origin import is_users
+from jlt_nb.origin import is_user_module
 from jlt_nb.results import revisions
 from jlt_nb.usercode.fingerprint import CodeFingerprint
 from jlt_nb.usercode.source import source_hash
@@ -467,5 +467,5 @@ def test_a_library_that_was_installed_with_target_is_no_users_code(tmp_path, mon
     Path("installed_here-1.0.dist-info/RECORD").write_text("installed_here.py,,\n")
     monkeypatch.syspath_prepend(Path.cwd())
     assert [
-        is_users(import_module(name).__name__) for name in ("installed_here", "written_here")
+        is_user_module(import_module(name).__name__) for name in ("installed_here", "written_here")
     ] == [False, True]

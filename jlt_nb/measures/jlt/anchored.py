@@ -64,7 +64,7 @@ class Anchored(HeadFitter):
 
 
 def _frozen_baseline(snapshot: Snapshot) -> Iterator[Score]:
-    """The anchored head's whole matrix on the untrained backbone, where nothing drifts."""
+    """The anchored head's scores after each task, if the backbone were never fine-tuned."""
     statistics = None
     for trained in range(1, snapshot.tasks + 1):
         train = snapshot.of("train", trained - 1)

@@ -20,7 +20,7 @@ class HeadFitter:
     """
 
     per_task = False  # it fits a head for each task that is scored, and not one for all
-    # False for a control on the untrained backbone, which reports only `further_scores`.
+    # False for a control on the pretrained backbone, which reports only `further_scores`.
     has_head = True
 
     def __init__(self, settings: Settings, state: Any) -> None:

@@ -1,4 +1,4 @@
-"""A run's JLT heads, and the cells of its matrix that each of them scores."""
+"""A run's JLT heads, and which tasks each of them scores after each task."""
 
 from collections.abc import Iterator, Sequence
 from importlib import import_module
@@ -11,14 +11,14 @@ from jlt_nb.config.settings import Settings
 from jlt_nb.errors import UserError
 from jlt_nb.measures.classifier import accuracy
 from jlt_nb.measures.jlt.fitter import HeadFitter
-from jlt_nb.measures.jlt.users import UsersFitter
+from jlt_nb.measures.jlt.users import UserFitter
 from jlt_nb.measures.snapshot import Snapshot
 from jlt_nb.models.rows import Row
 from jlt_nb.scores import Score
 
 
 class JLT:
-    def __init__(self, settings: Settings, users: dict[str, UsersFitter] | None = None) -> None:
+    def __init__(self, settings: Settings, users: dict[str, UserFitter] | None = None) -> None:
         """`users` has the user's heads, by their names in the setting `jlt`."""
         self.settings = settings
         self.users = users or {}
@@ -46,7 +46,7 @@ class JLT:
     def head(self, name: str, snapshot: Snapshot, task: int) -> nn.Module:
         if not self._fitters[name].has_head:
             raise UserError(
-                f"{name} is a control on the untrained backbone, so it has no predictor."
+                f"{name} is a control on the pretrained backbone, so it has no predictor."
             )
         return self._fitters[name].head(snapshot, task).to(snapshot.model.device)
 
@@ -63,7 +63,8 @@ class JLT:
         trained = snapshot.trained
         variant = self.settings.jlt_variant(name)
         latest_head = self.head(name, snapshot, trained - 1)
-        # A_T, BWT and FWT need a head for each old task only after the last task.
+        # Fitting a head for each old task is slow, so by default it is done only at the end.
+        # A_T, BWT and FWT need no more than that.
         is_full = name == "per_task" and self.settings.jlt_full_matrix
         scores_old_tasks = is_full or trained == snapshot.tasks
         for task in range(min(trained + 1, snapshot.tasks)):

@@ -1,4 +1,4 @@
-"""The anchored head: class statistics, carried from one backbone to the next by a drift map."""
+"""The anchored head's class statistics, and how they follow the features' drift."""
 
 from typing import NamedTuple
 
@@ -38,7 +38,7 @@ class Statistics(NamedTuple):
     rows: Tensor  # how many went into it
     labels: Tensor  # [classes]
 
-    def of_first(self, width: int) -> "Statistics":
+    def of_first_dimensions(self, width: int) -> "Statistics":
         """The statistics of the features' first `width` entries."""
         return self._replace(means=self.means[:, :width], scatter=self.scatter[:width, :width])
 
@@ -53,7 +53,10 @@ class Statistics(NamedTuple):
         return solve_triangular(factor, torch.eye(len(factor), dtype=factor.dtype), upper=False).T
 
     def factor(self, shrinkage: float) -> Tensor:
-        """L with L Lᵀ = Σ. Σ is shrunk at least by its rounding error."""
+        """The Cholesky factor of the shrunk covariance.
+
+        `shrinkage` has a floor, so that rounding cannot make that singular.
+        """
         shrinkage = max(shrinkage, len(self.scatter) * torch.finfo(self.scatter.dtype).eps)
         covariance = self.scatter * ((1 - shrinkage) / int(self.rows))
         covariance.diagonal().add_(shrinkage * _mean_variance(self.scatter.diagonal() / self.rows))
@@ -129,7 +132,7 @@ def carried(
 def _narrow_factors(left: Tensor, right: Tensor) -> tuple[Tensor, Tensor]:
     """Two matrices with the same product, whose inner size is at most the features' width.
 
-    So memory never grows with the square of the larger of the rows and the width.
+    With few rows, this avoids a [width, width] map. With many, it avoids a [rows, rows] product.
     """
     if len(right) <= len(left):
         return left, right

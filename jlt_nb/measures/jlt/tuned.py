@@ -27,7 +27,7 @@ class Tuned(HeadFitter):
 
 
 class PerTask(Tuned):
-    """The paper's appendix: tuned on the first tokens of the scored task's training rows.
+    """The paper's appendix: tuned on the scored task's training rows, on each label's first token.
 
     A task that is not learnt yet is scored with the latest task's head.
     """
@@ -38,7 +38,7 @@ class PerTask(Tuned):
         latest = snapshot.trained - 1
         if task < latest:
             return self.tuned_on(snapshot, snapshot.of("train", task))
-        # `Current` has the latest task's head too.
+        # Cached, because the class `Current` asks for the same head.
         train = snapshot.of("train", latest)
         return snapshot.once("tuned head", lambda: self.tuned_on(snapshot, train))
 
@@ -71,7 +71,10 @@ class PostHoc(Tuned):
 
 
 class Untrained(Tuned):
-    """The control: `PerTask` on the untrained backbone. It shows what the head alone achieves."""
+    """The control: `PerTask` on the pretrained backbone, with no fine-tuning.
+
+    It shows what the head alone achieves.
+    """
 
     has_head = False
 
@@ -82,7 +85,8 @@ class Untrained(Tuned):
         for task in range(snapshot.tasks):
             head = self.tuned_on(snapshot, snapshot.of("train", task), seen=task + 1)
             number = task + 1
-            # A task's head scores that task from then on, and the next task once.
+            # The backbone never changes, so this task's score is the same after every later task.
+            # This head also scores the next task, which FWT needs.
             for name, value in accuracy(snapshot, task, head).items():
                 for trained in range(number, snapshot.tasks + 1):
                     scores.append(Score("jlt", "per_task_untrained", name, trained, number, value))

@@ -16,9 +16,9 @@ from jlt_nb.errors import UserError, is_out_of_memory
 from jlt_nb.measures.jlt.fitter import HeadFitter
 from jlt_nb.measures.snapshot import Snapshot
 from jlt_nb.measures.users import isolated
-from jlt_nb.models.heads import UsersHead
+from jlt_nb.models.heads import UserHead
 from jlt_nb.models.rows import Row
-from jlt_nb.origin import cause_of, note_subclass
+from jlt_nb.origin import cause_of, mark_as_user_code
 
 # Each kind of call to a user's head has its own random seed.
 BEGIN, END, FIT = range(3)
@@ -36,10 +36,10 @@ class JLTHead:
 
     sees_old_data: ClassVar[bool] = False  # if so, `training_rows` works, and the head is not fair
     told_task: ClassVar[bool] = False  # if so, `fit` is given the scored task, and it is not fair
-    over_tokens: ClassVar[bool] = False  # if so, it scores the outputs of `model_head`, not classes
+    over_tokens: ClassVar[bool] = False  # if so, on a decoder its logits are over tokens
 
     def __init_subclass__(cls) -> None:
-        note_subclass(cls)
+        mark_as_user_code(cls)
 
     def __init__(self, options: OptionValues, view: "ModelView") -> None:
         self.options = options
@@ -114,7 +114,7 @@ class ModelView:
         vars(self).clear()
 
 
-class UsersFitter(HeadFitter):
+class UserFitter(HeadFitter):
     """Calls a user's head at the right moments, and shows it only what it may see."""
 
     def __init__(
@@ -125,7 +125,7 @@ class UsersFitter(HeadFitter):
         tasks: Sequence[Task],
         recording: Callable[[], AbstractContextManager],
     ) -> None:
-        """Within `recording`, the files that the user's code reads are noted for its version."""
+        """`recording` tracks the files that the user's code reads. They count in its version."""
         super().__init__(settings, state=None)
         self.per_task = head_class.told_task
         self._tasks = tasks
@@ -158,7 +158,7 @@ class UsersFitter(HeadFitter):
             # A copy is scored, so nothing that it gathers from test rows reaches the user's head.
             module = copy.deepcopy(module)
             self._check(module, width, outputs)
-        head = UsersHead(module.requires_grad_(False), width, outputs, over_tokens)
+        head = UserHead(module.requires_grad_(False), width, outputs, over_tokens)
         head = head.eval().to(model.device)
         if task >= latest:
             snapshot.check_same_output_alone(head)
