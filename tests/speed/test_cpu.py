@@ -1,5 +1,6 @@
 """Each speed-up against plain torch. Here every linear layer counts as large."""
 
+import copy
 import itertools
 
 import pytest
@@ -21,6 +22,7 @@ HAS_ONEDNN = torch.backends.mkldnn.is_available()
 @pytest.fixture(autouse=True)
 def everything_is_large(monkeypatch):
     monkeypatch.setattr(linear, "MANY_WEIGHTS", 0)
+    monkeypatch.setattr(linear, "MANY_OUTPUTS", 0)
 
 
 @pytest.fixture(params=["torch", *(["oneDNN"] if HAS_ONEDNN else [])])
@@ -281,3 +283,29 @@ def test_flushing_subnormals_moves_no_weight_of_a_confident_head():
     (plain, squares), (fast, _) = tuned(False), tuned(True)
     assert ((squares > 0) & (squares < torch.finfo().tiny)).any()
     assert torch.equal(plain, fast)
+
+
+def test_recycled_memory_is_reused_only_once_no_view_of_it_is_left():
+    shape = torch.Size([3, 2])
+    view = memory.recycled(shape)[0].detach()
+    address = view.data_ptr()
+    other = memory.recycled(shape)
+    assert other.data_ptr() != address
+    del view
+    assert memory.recycled(shape).data_ptr() == address
+
+
+def test_an_lm_heads_gradients_can_be_kept_and_added_up():
+    plain = torch.nn.Linear(8, 16)
+    fast = copy.deepcopy(plain)
+    fast.__class__ = linear.FastLinear
+    batches = torch.randn(3, 2, 8, generator=torch.Generator().manual_seed(0))
+
+    def gradients(layer):
+        losses = [layer(rows).square().sum() for rows in batches]
+        kept = [torch.autograd.grad(loss, layer.weight, retain_graph=True)[0] for loss in losses]
+        losses[0].backward()
+        (losses[1] + losses[2]).backward()
+        return [*kept, layer.weight.grad]
+
+    torch.testing.assert_close(gradients(fast), gradients(plain))

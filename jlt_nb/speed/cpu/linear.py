@@ -12,10 +12,16 @@ import torch
 from torch import Tensor, nn
 
 from jlt_nb.speed.cpu import products
-from jlt_nb.speed.cpu.memory import keep_freed_memory, move_to_huge_pages, release_freed_memory
+from jlt_nb.speed.cpu.memory import (
+    keep_freed_memory,
+    move_to_huge_pages,
+    recycled,
+    release_freed_memory,
+)
 from jlt_nb.speed.cpu.products import product
 
 MANY_WEIGHTS = 2**17  # a smaller layer gains nothing
+MANY_OUTPUTS = 2**14  # as only an LM head has
 
 
 def speed_up(network: nn.Module) -> None:
@@ -96,9 +102,17 @@ class _Linear(torch.autograd.Function):
         for_rows, for_weight, for_bias = context.needs_input_grad
         return (
             product(gradient, weight.T) if for_rows else None,
-            product(gradient.T, rows.T) if for_weight else None,
+            _weight_gradient(gradient, rows) if for_weight else None,
             gradient.sum(dim=0) if for_bias else None,
         )
+
+
+def _weight_gradient(gradient: Tensor, rows: Tensor) -> Tensor:
+    """An LM head's is a step's largest block by far, so it has the same memory at every step."""
+    shape = torch.Size([gradient.shape[1], rows.shape[1]])
+    if shape[0] < MANY_OUTPUTS or rows.dtype != torch.float32 or torch.is_grad_enabled():
+        return product(gradient.T, rows.T)
+    return torch.mm(gradient.T, rows, out=recycled(shape))
 
 
 class FastEmbedding(nn.Embedding):

@@ -4,6 +4,7 @@ import ctypes
 import mmap
 import os
 import platform
+import weakref
 from functools import cache
 
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor
 
 HUGE_PAGE = 2**21
 _TRIM_THRESHOLD, _MMAP_MAX = -1, -4  # from malloc.h
+_spare_blocks: dict[torch.Size, Tensor] = {}
 
 
 @cache
@@ -31,8 +33,22 @@ def keep_freed_memory() -> None:
 
 def release_freed_memory() -> None:
     """Give freed blocks back to the system, since the next stage may have no use for them."""
+    _spare_blocks.clear()
     if _may_tune():
         ctypes.CDLL(None).malloc_trim(0)
+
+
+def recycled(shape: torch.Size) -> Tensor:
+    """An empty float32 tensor, in the memory of the last one of its shape that nothing uses now.
+
+    malloc would put small blocks into a freed large one, and so take new memory for the next.
+    """
+    block = _spare_blocks.pop(shape, None)
+    if block is None:
+        block = torch.empty(shape, dtype=torch.float32, device="cpu")
+    array = block.numpy()  # it lives as long as any view of the tensor that is returned
+    weakref.finalize(array, _spare_blocks.__setitem__, shape, block)
+    return torch.from_numpy(array)
 
 
 def move_to_huge_pages(tensor: Tensor) -> None:
