@@ -13,7 +13,7 @@ grid:
   - {name: Anchored replay, method: anchored_replay, class_order: {seeds: [1, 2, 3]}}
   - {name: Ours untrained, method: anchored_replay, method_options: {trained_tasks: 0}}
   # The last head of a frozen method is the same in any class order. benchmarks/tune_frozen.py chose
-  # these options on validation rows.
+  # these options on validation rows. For RanPAC on mpnet, 1000 and 3000 tie there.
   - {name: KLDA-E, method: klda_e, method_options: {sigma: 0.0015}}
   - {name: RanPAC, method: ranpac, method_options: {ridge: 1000}}
   - {name: RanPAC at 4 depths, method: ranpac, method_options: {ridge: 10000, depths: 4}}
