@@ -16,6 +16,9 @@ FORMAT_1_KINDS = {
     "module": "weights_by_name",
     "optimizer": "moments_by_index",
 }
+RENAMED_CLASSES = {
+    "jlt_nb.models.lifted_head:LiftedHead": "jlt_nb.models.random_feature_head:RandomFeatureHead",
+}
 NO_ITEMS: dict[str, Any] = {"mapping": ["dict", None, []]}
 LOOP_NAMES = {"'s teacher": "teacher", "'s warm-up": "warm-up"}
 
@@ -89,7 +92,8 @@ def _node(node: Any) -> Any:
         return node
     ((kind, content),) = node.items()
     if kind == "object":
-        return {"object": [content[0], _attributes(*content)]}
+        class_name = RENAMED_CLASSES.get(content[0], content[0])
+        return {"object": [class_name, _attributes(*content)]}
     if kind == "hooks":
         return {"hooks": [{"made": name} for name in content]}
     if kind == "dict":

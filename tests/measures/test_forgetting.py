@@ -105,7 +105,7 @@ def test_all_three_change_no_score_and_survive_a_resume_and_a_merge(
 
 def test_a_run_of_an_earlier_release_says_that_it_has_no_predictions():
     with pytest.raises(UserError, match="has no predictions: an earlier release"):
-        load_predictions(ROOT / "results/high_rate")
+        load_predictions(ROOT / "tests/format_2/results")
 
 
 def test_edited_predictions_are_refused_and_the_scores_stay(small, tmp_path):
