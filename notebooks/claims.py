@@ -393,7 +393,10 @@ claim_7a(runs)
 # %%
 def claim_7b(runs):
     parts = jlt_parts(runs, "per_task_label", "acc", {"joint": -NEAR, "seq_star": 0, "klda_e": 0})
-    words = "The same on the whole label, where replay also beats a frozen backbone (SEQ*, KLDA-E)"
+    words = (
+        "Claim 7a holds on the whole label too. With JLT, generative replay also beats "
+        "a frozen backbone (SEQ*, KLDA-E)"
+    )
     return Claim("7b", words, "nothing: it scores JLT only on the first token", parts)
 
 

@@ -82,8 +82,8 @@ def check_same_output_alone(
 ) -> None:
     """Raise if a row's output while it is scored differs from its output when it is alone.
 
-    `scored` are the rows' features from scoring. A predictor may be given one text at a time, and
-    must then give the scored answers.
+    `scored` holds the features that were computed in batches. A predictor that is given one text
+    at a time must give the same answers.
     """
     tasks = torch.tensor([row.task if model.til else 0 for row in rows], device=model.device)
 

@@ -1,4 +1,4 @@
-"""What a head answers, the model's own or a tuned one, and how often it is right."""
+"""The predictions and accuracy of a head: either the model's own, or a JLT head."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -122,7 +122,7 @@ def _finish_answers(
     answer grows until the model's top token differs. Most wrong answers are the same few labels, so
     the most frequent is tried first.
     """
-    counts = snapshot.once("labels written", Counter)
+    counts = snapshot.cached("labels written", Counter)  # shared by all tasks
     while True:
         # The most frequent label comes last, so it overwrites the others in `endings`.
         by_frequency = sorted(labels, key=counts.__getitem__)

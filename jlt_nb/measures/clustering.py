@@ -44,7 +44,7 @@ def _task_classes(labels: np.ndarray, tasks: np.ndarray) -> tuple[np.ndarray, np
 
 
 def sampled(labels: np.ndarray, cap: int | None) -> np.ndarray:
-    """The rows to cluster. Past `cap` rows, each class gives an equal sample, always the same."""
+    """The rows to cluster. Of more than `cap` rows, take equally many from each class, seeded."""
     if cap is None or len(labels) <= cap:
         return np.arange(len(labels))
     order = np.random.default_rng(SEED).permutation(len(labels))

@@ -121,9 +121,10 @@ def snapshot_scores(
     functions: Functions | None = None,
     past: PastFeatures | None = None,
 ) -> list[Score] | None:
-    """`feature_scores` after each of these numbers of tasks. None if features were not kept."""
-    # A caller that passes an empty `past` gets the stored test features back in it.
-    # If `past` is in use already, work on a new one.
+    """`feature_scores` after each of these numbers of tasks. None if features were not kept.
+
+    If `past` holds no features yet, it is filled in for the caller. Otherwise it is left unchanged.
+    """
     if past is None or past.values is not None:
         past = PastFeatures(wanted)
     splits = ["test"]

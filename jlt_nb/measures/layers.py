@@ -13,8 +13,10 @@ from jlt_nb.models.trial_passes import with_inner_blocks
 from jlt_nb.scores import Features, Score
 
 
-def layer_scores(snapshot: Snapshot, settings: Settings, usual: Iterable[Score]) -> Iterator[Score]:
-    """Layer n is the output of block n, from 1. The last layer's scores are the `usual` ones."""
+def layer_scores(
+    snapshot: Snapshot, settings: Settings, last_layer_scores: Iterable[Score]
+) -> Iterator[Score]:
+    """Layer n is the output of block n, from 1. The last layer is not scored again."""
     model = snapshot.model
     last = model.backbone.config.get_text_config().num_hidden_layers
     layers = range(1, last + 1) if settings.layers == "all" else sorted(set(settings.layers))
@@ -22,7 +24,7 @@ def layer_scores(snapshot: Snapshot, settings: Settings, usual: Iterable[Score])
     wanted = settings.probe_and_clusterings()
     inner = InnerLayers(snapshot, [layer for layer in layers if layer < last], last)
     for layer in layers:
-        scores = usual
+        scores = last_layer_scores
         if layer < last:
             features = partial(inner.features, layer)
             scores = feature_scores(

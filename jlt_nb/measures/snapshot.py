@@ -44,7 +44,7 @@ class Snapshot:
         if earlier and self.is_unchanged:
             self._encoded = earlier._encoded
 
-    def once(self, key: Hashable, compute: Callable[[], Any]) -> Any:
+    def cached(self, key: Hashable, compute: Callable[[], Any]) -> Any:
         """Compute something that several measures need, unless that has been done."""
         if key not in self._computed:
             self._computed[key] = compute()
@@ -97,7 +97,10 @@ class Snapshot:
         return self.blind or isinstance(head, UserHead)
 
     def first_choices(self, task: int, head: nn.Module | None) -> Tensor:
-        """The top output for a task's test rows. A future task's classes may be chosen too."""
+        """The top output for a task's test rows.
+
+        If the task is not learnt yet, the classes of all tasks up to it may be chosen.
+        """
         model = self.model
         seen = max(int(model.seen), task + 1)
         features = self.of("test", task).features
@@ -108,7 +111,7 @@ class Snapshot:
             order = torch.tensor(blind.text_order(self.rows["test"][task]))
             return blind.choose(model, order, features, told, head, seen)
         is_future = task >= int(model.seen)
-        choices = self.once(("choices", head, is_future), lambda: self._choices(head, is_future))
+        choices = self.cached(("choices", head, is_future), lambda: self._choices(head, is_future))
         return choices[self._question_tasks == task]
 
     def written(self, task: int, head: nn.Module | None) -> list[tuple[int, ...]]:
@@ -117,7 +120,7 @@ class Snapshot:
         # `check_same_output_alone` has shown that a row's output does not depend on its batch.
         if head is not None and not isinstance(head, UserHead):
             return blind.written(self.model, self.rows["test"][task], head)
-        answers = self.once(
+        answers = self.cached(
             ("written", head), lambda: blind.written(self.model, self._questions, head)
         )
         return [answers[index] for index in (self._question_tasks == task).nonzero().flatten()]

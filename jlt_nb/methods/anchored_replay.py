@@ -46,7 +46,10 @@ class AnchoredReplay(Method):
         features: int = Field(6144, ge=0)
         """How many random Fourier features the head appends to the standardized feature."""
         sigma: float = Field(0.5, gt=0)
-        """σ of their kernel exp(−σ d² / 2), where d² is the mean squared difference."""
+        """σ of their kernel exp(−σ d² / 2).
+
+        d² is the squared distance between two standardized features, divided by their width.
+        """
         shrinkage: float = Field(0.05, gt=0, le=1)
         """The share of the head's covariance that is replaced by a multiple of the identity."""
         loss_shrinkage: float = Field(0.2, gt=0, le=1)
@@ -161,7 +164,7 @@ class AnchoredReplay(Method):
         if old is not None:
             statistics = old.plus(statistics)
         self.statistics = statistics
-        factor = statistics.factor(self.options.shrinkage)
+        factor = statistics.cholesky_factor(self.options.shrinkage)
         self.head.set_weights(statistics.head(factor))
         typical = typical_rows(statistics, after[: len(rows)], labels, factor)
         self.anchors += [rows[index]._replace(replayed=True) for index in typical]

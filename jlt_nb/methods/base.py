@@ -141,7 +141,10 @@ class Method:
         return model
 
     def for_jlt(self, model: Model) -> Model:
-        """The measured `model` with the head that JLT tunes. For a decoder that is its LM head."""
+        """The measured `model` with the head that JLT tunes.
+
+        If the setting `classifier` gave a decoder class heads, JLT still tunes its LM head.
+        """
         if self.language_model:
             return model.sharing_backbone(like=self.language_model)
         return model

@@ -58,6 +58,6 @@ class GenerativeReplay(Method):
         pseudo_rows = []
         for earlier, text, label in kept:
             targets = self.form.answer(label)
-            row = self.form.answered(text, targets, earlier, real_labels.get(label, -1))
+            row = self.form.row_with_targets(text, targets, earlier, real_labels.get(label, -1))
             pseudo_rows.append(row._replace(replayed=True))
         return pseudo_rows

@@ -75,7 +75,7 @@ class KernelDiscriminant(nn.Module):
             if not singular:
                 return torch.cholesky_solve(means.double(), factor).float()
         if rows < len(scatter) // 2:
-            # S has rank below `rows`. So S times rows + 10 random vectors spans its range.
+            # S has rank below `rows`. So S V spans its range, if V has `rows + 10` random columns.
             generator = torch.Generator().manual_seed(self.seed)
             vectors = torch.randn(len(scatter), rows + 10, generator=generator).to(scatter.device)
             span = torch.linalg.qr(scatter @ vectors).Q

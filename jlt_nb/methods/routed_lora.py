@@ -49,6 +49,6 @@ class RoutedLora(TaskAdapters):
         if self.statistics is not None:
             statistics = self.statistics.plus(statistics)
         self.statistics = statistics
-        router = statistics.head(statistics.factor(self.options.shrinkage))
+        router = statistics.head(statistics.cholesky_factor(self.options.shrinkage))
         router.outputs = torch.tensor(model.form.class_tasks)[router.outputs]
         model.add_module("routes", router.to(model.device))

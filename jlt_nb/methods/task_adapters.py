@@ -27,7 +27,8 @@ class TaskAdapters(OnNewClasses):
         layers = target_layers(backbone)
         add_adapters(backbone, layers, tasks, options.rank, options.alpha, options.dropout)
         self.model.head.requires_grad_(not self.model.form.writes_labels)
-        self.optimizers[0].zero_grad()  # makes the optimizer now, while every adapter may train
+        # Reading `optimizers` creates them. Do so before any adapter is frozen, so they hold all.
+        self.optimizers[0].zero_grad()
 
     def begin_task(self, task: Task, rows: list[Row]) -> list[Row]:
         train_only(self.model.backbone, task.index)

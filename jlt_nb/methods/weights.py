@@ -86,7 +86,7 @@ def trainable_sizes(method: Any) -> dict[int, int]:
 
 
 def move_to_device_and_clear_grads(method: Any, device: torch.device) -> None:
-    """Move what learns to the run's device, and drop its gradients, which no checkpoint has."""
+    """Move the trainable parts to the run's device, and clear their gradients."""
     for part in learning_parts(method):
         tensors = []
         if is_trainable(part):

@@ -25,7 +25,7 @@ class Chat:
         as_text = self._ids(request, split_special_tokens=True)
         if as_text == self._ids(request):
             return self._ids(self._exchange(request).rpartition(REPLY)[0].rstrip(" "))
-        # The request spells a special token, which must stay text.
+        # The request contains a string such as `</s>`. Tokenize it as ordinary text.
         before, _, after = self._opening.partition(REQUEST)
         return self._ids(before) + as_text + self._ids(after)
 

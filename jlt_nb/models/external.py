@@ -67,7 +67,10 @@ class ExternalCheckpoint:
         return network.eval()
 
     def classes_of(self, label: str) -> list[int]:
-        """The stream's classes that one of its head's labels names. In TIL there may be several."""
+        """The stream's classes that match this label of the checkpoint's head.
+
+        In TIL there may be several.
+        """
         stream = self._pretrained.stream
         names = zip(stream.classes, stream.label_texts, strict=True)
         return [index for index, spellings in enumerate(names) if label in spellings]

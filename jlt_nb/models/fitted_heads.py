@@ -29,8 +29,8 @@ class NearestMean(FittedHead):
 
 
 class RandomRelu(FittedHead):
-    projection: Tensor  # [width, features]
-    weight: Tensor  # [features, classes]
+    projection: Tensor  # [width, random features]
+    weight: Tensor  # [random features, classes]
     counts: Tensor
 
     def expanded(self, h: Tensor) -> Tensor:

@@ -206,9 +206,10 @@ class DecoderForm(Form):
         return shared
 
     def row(self, text: str, label: int) -> Row:
-        return self.answered(text, self.targets[label], self.class_tasks[label], label)
+        return self.row_with_targets(text, self.targets[label], self.class_tasks[label], label)
 
-    def answered(self, text: str, targets: tuple[int, ...], task: int, label: int) -> Row:
+    def row_with_targets(self, text: str, targets: tuple[int, ...], task: int, label: int) -> Row:
+        """The row for a text that is followed by these target tokens."""
         prompt = self.prompt(text, task)
         # Nothing is predicted from EOS, so it is a target but not an input.
         return Row((*prompt, *targets[:-1]), len(prompt) - 1, targets, task, label, text)

@@ -51,7 +51,10 @@ class LamolTaskForm(LamolForm):
 
 
 class PcllForm(DecoderForm):
-    """`Q {text} "? Answer: {label}{eos}`, where Q is BOS and a fixed question."""
+    """`Q {text} "? Answer: {label}{eos}`, where Q is BOS and a fixed question.
+
+    Q ends with the opening quotation mark.
+    """
 
     QUESTION = 'In the current task, which intent category best describes: "'
     CUE = ' "? Answer:'

@@ -88,7 +88,7 @@ class TaskHeads(Head, nn.Module):
 class LinearHead(Head, nn.Module):
     """A fixed linear map that scores only `outputs`, which are some classes or some tokens.
 
-    The output -1 is an answer that is no class.
+    An entry of -1 in `outputs` marks a column that matches no class.
     """
 
     weight: Tensor  # [outputs, width]

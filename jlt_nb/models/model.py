@@ -23,7 +23,7 @@ from jlt_nb.models.outputs import Outputs
 from jlt_nb.models.rows import Row
 from jlt_nb.origin import is_user_module, mark_as_user_code
 from jlt_nb.progress_bars import progress_bar
-from jlt_nb.speed import steady_weights
+from jlt_nb.speed import cached_weight_casts
 
 # The positions whose logits over a vocabulary are in memory at once.
 CPU_POSITIONS_PER_PASS = 256
@@ -35,7 +35,7 @@ class Model(nn.Module):
 
     seen: Tensor  # how many tasks it has met; in CIL, it chooses among their classes
     class_mask: Tensor  # [tasks, classes]; true for each task's classes
-    output_mask: Tensor  # [tasks, outputs]; the same or, for an LM head, each task's tokens
+    output_mask: Tensor  # like `class_mask`; for an LM head, true for the tokens of a task's labels
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -187,7 +187,7 @@ class Model(nn.Module):
         parts = []
         with self.inference(), ExitStack() as contexts:
             if len(batches) > 1 and not self.runs_user_code():
-                contexts.enter_context(steady_weights(self.backbone))
+                contexts.enter_context(cached_weight_casts(self.backbone))
             for batch in progress_bar(batches, "reading texts"):
                 parts.append(self.states([rows[index] for index in batch]))
         row_order = [index for batch in batches for index in batch]

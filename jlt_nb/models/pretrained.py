@@ -28,7 +28,8 @@ from jlt_nb.models.model import Model
 from jlt_nb.models.withholding import visible_stream
 from jlt_nb.speed import speed_up
 
-LEAST_AUTOMATIC_LENGTH = 128  # tokens; leaves room for a longer sample or new text
+# In tokens. It leaves room for generated texts, and for longer texts that a predictor is given.
+LEAST_AUTOMATIC_LENGTH = 128
 TRIED_TEXTS = 20  # on which bfloat16 is compared with float32
 
 F = TypeVar("F", bound=Form)
@@ -109,8 +110,8 @@ class Pretrained:
     def model(self, form: Form, depths: int = 1) -> Model:
         """A model with the pretrained weights, and with the head that `form` calls for.
 
-        With `depths`, its states also hold the outputs of inner blocks: `depths` evenly spaced
-        ones, counting the last.
+        `depths` is a number of evenly spaced blocks, the last one included. Each state is the
+        concatenation of their outputs.
         """
         lora = self.settings.lora
         network = self._network_for(form)

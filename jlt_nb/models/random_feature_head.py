@@ -16,21 +16,23 @@ class RandomFeatureHead(FittedHead):
 
     centre: Tensor
     scale: Tensor
-    directions: Tensor  # [width, features]
+    directions: Tensor  # [width, random features]
     phases: Tensor
-    weight: Tensor  # [classes, width + features]
+    weight: Tensor  # [classes, width + random features]
     bias: Tensor
     labels: Tensor  # [classes]
 
     @classmethod
-    def drawn(cls, width: int, labels: list[int], features: int, sigma: float, seed: int) -> Self:
+    def drawn(
+        cls, width: int, labels: list[int], random_features: int, sigma: float, seed: int
+    ) -> Self:
         generator = torch.Generator().manual_seed(seed)
         return cls(
             centre=torch.zeros(width),
             scale=torch.ones(width),
-            directions=math.sqrt(sigma) * torch.randn(width, features, generator=generator),
-            phases=2 * math.pi * torch.rand(features, generator=generator),
-            weight=torch.zeros(len(labels), width + features),
+            directions=math.sqrt(sigma) * torch.randn(width, random_features, generator=generator),
+            phases=2 * math.pi * torch.rand(random_features, generator=generator),
+            weight=torch.zeros(len(labels), width + random_features),
             bias=torch.full((len(labels),), -torch.inf),
             labels=torch.tensor(labels),
         )

@@ -12,7 +12,7 @@ from jlt_nb.models import trial_passes
 LEAK = 1e-3
 SAMPLED_TEXTS = 200  # of each task, on which the tokenizer's coverage is judged
 # The length limit is tested with a row of at most this many tokens.
-# For longer texts that cap rises to one token for each character of the longest.
+# If the longest text has more characters than this, its number of characters is used instead.
 TRIED_TOKENS = 1024
 
 

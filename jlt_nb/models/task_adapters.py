@@ -31,7 +31,7 @@ class TaskLora(nn.Module):
 
     @property
     def weight(self) -> Tensor:
-        """Some architectures look at a layer's weight, to learn its type."""
+        """Some architectures read `layer.weight.dtype`."""
         return self.base.weight
 
     def forward(self, inputs: Tensor) -> Tensor:

@@ -38,7 +38,7 @@ def _test_rows(task: Task, model: Model) -> list[Row]:
 
 
 def check_unknown_tokens(rows: Rows, model: Model, stream: Stream) -> None:
-    """Raise if unknown tokens make most texts of a class the same inputs as another class's."""
+    """Raise if most of a class's texts get the same ids as another class's, because of UNK."""
     unknown = model.form.tokenizer.unk_token_id
     all_rows = _all(rows)
     collapsed = Counter[int]()

@@ -181,7 +181,7 @@ class Claim:
             )
         inside = [is_inside for part in self.parts for is_inside in part.checks["inside"]]
         if inside:
-            return f"{sum(inside)} of {counted(len(inside), 'comparison')} agree"
+            return f"{sum(inside)} of {counted(len(inside), 'comparison')} as in the paper"
         return MISSING
 
     def verdict(self) -> str:

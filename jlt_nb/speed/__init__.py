@@ -3,7 +3,7 @@
 Each gives the results of plain torch, up to rounding. `speedups: false` turns them all off.
 """
 
-from jlt_nb.speed.cpu.linear import skip_unused_embeddings, speed_up, steady_weights
+from jlt_nb.speed.cpu.linear import cached_weight_casts, skip_unused_embeddings, speed_up
 from jlt_nb.speed.cpu.memory import release_freed_memory
 from jlt_nb.speed.cpu.optimizer import AdamW
 from jlt_nb.speed.cpu.packing import additive_mask, by_prefix, can_pack, tree_of
@@ -19,13 +19,13 @@ __all__ = [
     "Graphs",
     "additive_mask",
     "by_prefix",
+    "cached_weight_casts",
     "can_pack",
     "has_graphs",
     "release_freed_memory",
-    "steps_from_cuda_graph",
     "skip_unused_embeddings",
     "speed_up",
-    "steady_weights",
+    "steps_from_cuda_graph",
     "subnormals_flushed",
     "tree_of",
 ]

@@ -173,7 +173,7 @@ def test_the_anchored_head_is_a_linear_discriminant():
     statistics = statistics_of(h[labels < 2], labels[labels < 2]).plus(
         statistics_of(h[labels > 1], labels[labels > 1])
     )
-    ours = statistics.head(statistics.factor(0))(h.float()).softmax(1)
+    ours = statistics.head(statistics.cholesky_factor(0))(h.float()).softmax(1)
     np.testing.assert_allclose(
         ours, LinearDiscriminantAnalysis(solver="lsqr").fit(h, labels).predict_proba(h), atol=1e-4
     )

@@ -145,7 +145,7 @@ def test_old_means_follow_the_features(live, ours, carry, moved):
 
 
 def test_the_lifted_features_tend_to_their_kernel():
-    head = RandomFeatureHead.drawn(4, [0], features=100_000, sigma=2, seed=0)
+    head = RandomFeatureHead.drawn(4, [0], random_features=100_000, sigma=2, seed=0)
     first, second = head.expanded(torch.tensor([[1.0, 0, 0, 1], [1, 1, 0, 0]]))
     assert float(first @ second) == pytest.approx(1 / 4 + math.exp(-2 * 2 / 8), abs=0.01)
 

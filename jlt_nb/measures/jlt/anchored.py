@@ -16,7 +16,10 @@ from jlt_nb.scores import Score
 
 
 class Anchored(HeadFitter):
-    """Keeps the statistics, one anchor row of each class, and the frozen baseline's scores."""
+    """Keeps the statistics, and one anchor row of each class.
+
+    It also keeps the scores that this head would get on the pretrained backbone.
+    """
 
     def __init__(self, settings: Settings, state: Any) -> None:
         super().__init__(settings, state)

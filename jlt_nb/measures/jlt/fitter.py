@@ -20,8 +20,8 @@ class HeadFitter:
     """
 
     per_task = False  # it fits a head for each task that is scored, and not one for all
-    # False for a control on the pretrained backbone, which reports only `further_scores`.
-    has_head = True
+    # True for a control, which fits nothing to the trained backbone and gives `further_scores`.
+    is_control = False
 
     def __init__(self, settings: Settings, state: Any) -> None:
         self.settings = settings

@@ -44,7 +44,7 @@ class JLT:
         return self._fitters[name].per_task
 
     def head(self, name: str, snapshot: Snapshot, task: int) -> nn.Module:
-        if not self._fitters[name].has_head:
+        if self._fitters[name].is_control:
             raise UserError(
                 f"{name} is a control on the pretrained backbone, so it has no predictor."
             )
@@ -53,7 +53,7 @@ class JLT:
     def scores(self, snapshot: Snapshot) -> Iterator[Score]:
         """Every head's scores on the tasks so far and on the next."""
         for name, fitter in self._fitters.items():
-            if fitter.has_head:
+            if not fitter.is_control:
                 yield from self._scores_of(name, snapshot)
         for fitter in self._fitters.values():
             yield from fitter.further_scores(snapshot.trained)

@@ -49,10 +49,10 @@ class Statistics(NamedTuple):
 
     def whitening(self, shrinkage: float) -> Tensor:
         """W with W Wᵀ = Σ⁻¹, so that distances between rows v W are Mahalanobis distances."""
-        factor = self.factor(shrinkage)
+        factor = self.cholesky_factor(shrinkage)
         return solve_triangular(factor, torch.eye(len(factor), dtype=factor.dtype), upper=False).T
 
-    def factor(self, shrinkage: float) -> Tensor:
+    def cholesky_factor(self, shrinkage: float) -> Tensor:
         """The Cholesky factor of the shrunk covariance.
 
         `shrinkage` has a floor, so that rounding cannot make that singular.
@@ -65,7 +65,7 @@ class Statistics(NamedTuple):
     def head(self, factor: Tensor | None = None) -> LinearHead:
         """The discriminant, for the covariance with this `factor` or else the usual shrinkage."""
         if factor is None:
-            factor = self.factor(CONSTANTS.shrinkage)
+            factor = self.cholesky_factor(CONSTANTS.shrinkage)
         centre = self.means.mean(dim=0)
         means = self.means - centre  # keeps float32 logits exact enough far from the origin
         weight = torch.cholesky_solve(means.T, factor).T
@@ -120,8 +120,8 @@ def carried(
     moved = (old.scatter @ left).T
     cross = right.T @ (scale * moved + moved @ left @ right / 2)
     scatter = (cross + cross.T).add_(old.scatter, alpha=scale**2)
-    # What the map would miss of each row had it been left out of the fit. Directions in which
-    # the drift cannot be predicted then count for less in the discriminant.
+    # Add the scatter of the rows' leave-one-out residuals. Directions in which the drift cannot
+    # be predicted then count for less in the discriminant.
     leverage = (x * projector.T).sum(dim=1, keepdim=True)
     held_out = missed / (1 - leverage).clamp(min=1e-6)
     share = constants.noise * float(old.rows / weights.sum())
@@ -157,7 +157,7 @@ def typical_rows(
     classes, index = labels.unique(return_inverse=True)
     offsets = features - statistics.means[-len(classes) :][index]
     if factor is None:
-        factor = statistics.factor(CONSTANTS.shrinkage)
+        factor = statistics.cholesky_factor(CONSTANTS.shrinkage)
     distance = solve_triangular(factor, offsets.T, upper=False).norm(dim=0)
     return [int(distance.where(labels == label, torch.inf).argmin()) for label in classes]
 

@@ -40,7 +40,7 @@ class PerTask(Tuned):
             return self.tuned_on(snapshot, snapshot.of("train", task))
         # Cached, because the class `Current` asks for the same head.
         train = snapshot.of("train", latest)
-        return snapshot.once("tuned head", lambda: self.tuned_on(snapshot, train))
+        return snapshot.cached("tuned head", lambda: self.tuned_on(snapshot, train))
 
 
 class Current(PerTask):
@@ -76,7 +76,7 @@ class Untrained(Tuned):
     It shows what the head alone achieves.
     """
 
-    has_head = False
+    is_control = True
 
     def before_task(self, snapshot: Snapshot) -> None:
         if snapshot.trained:

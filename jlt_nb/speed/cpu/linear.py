@@ -42,7 +42,7 @@ def speed_up(network: nn.Module) -> None:
 
 
 @contextmanager
-def steady_weights(network: nn.Module) -> Iterator[None]:
+def cached_weight_casts(network: nn.Module) -> Iterator[None]:
     """For passes in which no weight changes or takes a gradient. Each is cast to bfloat16 once."""
     layers = []
     if products.USE_ONEDNN and products.HAS_BFLOAT16:
