@@ -118,8 +118,7 @@ def checked_loss(method: Any) -> Callable[[list[Row]], Tensor]:
             )
         add_new_weights(method)
         if is_first_step and isinstance(method.optimizers[0], AdamW):
-            untrained = _parameters_behind(loss) - _optimized(learning_parts(method))
-            _warn_of_untrained(method, untrained)
+            _check_weights_behind(loss, method)
         is_first_step = False
         return loss
 
@@ -172,17 +171,39 @@ def _parameters_behind(loss: Tensor) -> set[nn.Parameter]:
     return {leaf for leaf in leaves if isinstance(leaf, nn.Parameter)}
 
 
-def _warn_of_untrained(method: Any, untrained: set[Any]) -> None:
-    if not untrained:
-        return
-    start = "The loss depends on weights that are not trained"
-    for name, value in vars(method).items():
-        if untrained.intersection(filter(is_trainable, contents_of([value]))):
+def _check_weights_behind(loss: Tensor, method: Any) -> None:
+    """Warn if the loss depends on a weight that is not trained, or on a teacher's that is."""
+    behind = _parameters_behind(loss)
+    parts = learning_parts(method)
+    optimized = _optimized(parts)
+
+    untrained = behind - optimized
+    if untrained:
+        start = "The loss depends on weights that are not trained"
+        if name := _attribute_holding(untrained, method):
             warn(
                 f"{start}, in self.{name}: a module in eval mode is taken for a teacher. "
                 "Call its .train(), or freeze it."
             )
-            return
-    warn(
-        f"{start}: {type(method).__name__} does not hold them. Assign them to self, or freeze them."
-    )
+        else:
+            warn(
+                f"{start}: {type(method).__name__} does not hold them. "
+                "Assign them to self, or freeze them."
+            )
+
+    trained_in_eval_mode = (behind & optimized) - set(filter(is_trainable, parts))
+    if name := _attribute_holding(trained_in_eval_mode, method):
+        warn(
+            f"self.{name} is in eval mode, but is trained, because it was made before the first "
+            "step. Freeze it if it is a teacher. Otherwise call its .train()."
+        )
+
+
+def _attribute_holding(weights: set[Any], method: Any) -> str | None:
+    """The name of the method's first attribute that holds any of these weights."""
+    if not weights:
+        return None
+    for name, value in vars(method).items():
+        if weights.intersection(filter(is_trainable, contents_of([value]))):
+            return name
+    return None

@@ -3,6 +3,7 @@
 import copy
 import http
 import random
+import warnings
 from collections import OrderedDict, defaultdict, deque
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -232,6 +233,22 @@ def test_a_teacher_is_never_trained_and_an_untrained_weight_is_never_silent(live
     assert identical(before, weights(experiment.method.teacher))
     with pytest.warns(UserWarning, match="Taught does not hold them"):
         live(method=Taught, learnt=1, method_options={"stray": True})
+
+
+@pytest.mark.parametrize("hook", ["setup", "begin_task"])
+@pytest.mark.parametrize("is_frozen", [False, True])
+def test_a_teacher_made_before_the_first_step_is_never_trained_in_silence(live, hook, is_frozen):
+    def make_teacher(self, *_):
+        self.teacher = copy.deepcopy(self.model).eval().requires_grad_(not is_frozen)
+
+    def loss(self, batch):
+        return Method.loss(self, batch) + self.teacher.states(batch).square().mean()
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        live(method=type("Taught", (Method,), {hook: make_teacher, "loss": loss}), learnt=1)
+    is_named = any("self.teacher" in str(warning.message) for warning in caught)
+    assert is_named != is_frozen
 
 
 def test_state_that_cannot_be_stored_is_named(small, tmp_path):
