@@ -66,7 +66,7 @@ class Predictor:
                 f"{truncated:,} of {len(texts):,} texts lose their ends to fit "
                 f"{form.max_length} tokens."
             )
-        rows = [form.question(text, task) for text in texts]
+        rows = [form.unlabelled_row(text, task) for text in texts]
         if model.as_head().over_tokens:
             return self._written(rows, task)
         labels = model.choose(model.infer(rows), task).tolist()

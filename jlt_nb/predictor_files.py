@@ -206,7 +206,7 @@ def _tried_rows(model: Model) -> list[Row]:
         texts = [f"[E11] {text} [E12] [E21] a [E22]" for text in texts]
     if form.wording.pair_columns:
         texts = [pairs.joined(text, "a") for text in texts]
-    return [form.question(text, 0 if model.til else None) for text in texts]
+    return [form.unlabelled_row(text, 0 if model.til else None) for text in texts]
 
 
 def _addition(model: Model, backbone: Any) -> str | None:

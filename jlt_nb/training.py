@@ -48,7 +48,7 @@ PAPER_RECIPE = Recipe()
 
 @dataclass
 class Epochs:
-    """Each epoch's batches. Those that are not `drawn` yet are drawn when training reaches them."""
+    """`drawn` holds the epochs that are batched already. `draw` batches each later one in turn."""
 
     drawn: list[Sequence[Any]]
     count: int = 1

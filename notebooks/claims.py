@@ -446,7 +446,9 @@ def claim_9(runs):
             quantity = f"{pair} in the {level}'s BWT"
             parts.append(Part(quantity, leads, "BWT", low=0, needs=lacking, headline=False))
     words = "Told the task, four methods forget in the same order at every level"
-    return Claim("9", words, "ER forgets least, and then Base, CLS-ER and DER++", parts)
+    paper = "ER forgets least, and then Base, CLS-ER and DER++"
+    counts = "pairs of methods, each at one level on one dataset, are ordered"
+    return Claim("9", words, paper, parts, counts)
 
 
 claim_9(runs)

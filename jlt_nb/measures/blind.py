@@ -94,7 +94,9 @@ def check_same_output_alone(
         return [features.nan_to_num(), logits.nan_to_num(neginf=0.0).cpu()]
 
     def outputs_alone() -> list[Tensor]:
-        questions = [model.form.question(row.text, row.task if model.til else None) for row in rows]
+        questions = [
+            model.form.unlabelled_row(row.text, row.task if model.til else None) for row in rows
+        ]
         return outputs(torch.cat([model.infer([question]) for question in questions]), 1)
 
     def agree(first: list[Tensor], second: list[Tensor]) -> bool:

@@ -123,7 +123,7 @@ def snapshot_scores(
 ) -> list[Score] | None:
     """`feature_scores` after each of these numbers of tasks. None if features were not kept.
 
-    If `past` holds no features yet, it is filled in for the caller. Otherwise it is left unchanged.
+    An empty `past` is filled in place. One that holds features is ignored, and a new one is used.
     """
     if past is None or past.values is not None:
         past = PastFeatures(wanted)

@@ -30,8 +30,8 @@ def layer_scores(
             scores = feature_scores(
                 features, snapshot.trained, settings, wanted, None, model.device
             )
-        # The stored name has "all" if the setting is `all`, and otherwise the layer's number.
-        # So a run can tell from its settings alone which scores it still lacks.
+        # The number of layers is unknown until a model loads. So `layers: all` is stored as "all",
+        # and a run can list the scores that it lacks from its settings alone.
         stored_under = "all" if settings.layers == "all" else layer
         yield from (score.at_layer(layer, stored_under) for score in scores if score.key in wanted)
 

@@ -41,7 +41,7 @@ class AnchoredReplay(Method):
         depths: Count = 4
         """The head reads this many evenly spaced blocks' outputs, concatenated.
 
-        The last block is one of them. The probe and the clusterings read it alone.
+        The last block is always included. The probe and the clusterings read only that block.
         """
         features: int = Field(6144, ge=0)
         """How many random Fourier features the head appends to the standardized feature."""

@@ -42,8 +42,8 @@ class Method:
 
     A subclass overrides any of `setup`, `begin_task`, `batches`, `loss`, `after_step` and
     `end_task`. Whatever it assigns to `self` is checkpointed, and is reported as the memory that
-    the method needs. Any weight on `self` that requires a gradient is trained, but a module in eval
-    mode is taken for a teacher. See docs/own_method.md.
+    the method needs. Any weight on `self` that requires a gradient is trained. The exception is a
+    teacher: a module in eval mode that is added after the first step. See docs/own_method.md.
     """
 
     class Options(CheckedValues):
@@ -256,8 +256,8 @@ class Method:
         settings = self.settings
         is_tied = any(weight is model.embeddings.weight for weight in model.head.parameters())
         has_paper_recipe = self._recipe == PAPER_RECIPE and settings.weight_decay is None
-        # AdamW may skip the embeddings of tokens that have never occurred. That needs the paper's
-        # recipe, and a head that does not share them.
+        # AdamW may skip the embeddings of tokens that have never occurred. That is safe only with
+        # the paper's recipe, and with a head that is not tied to the embeddings.
         skip_unused_embeddings(model.embeddings, has_paper_recipe and not is_tied)
         head_weights = weights.class_head_weights(model)
         heads = [weight for weight in modules.parameters() if weight in head_weights]

@@ -30,7 +30,7 @@ class Derpp(ER):
         if self.teacher is None:
             return super().loss(batch)
         new_rows, replay_rows = split(batch)
-        new, replay = self.model.each(new_rows, replay_rows)
+        new, replay = self.model.each(new_rows, replay_rows)  # both from one forward pass
         # The teacher has not met this task, so the task's classes are left out of the MSE.
         logit_error = replay.squared_error(self.teacher(replay_rows).logits)
         return (

@@ -9,7 +9,7 @@ from jlt_nb.models.rows import Row
 
 
 class Joint(Method):
-    """Train once on the union of all tasks, with every head active.
+    """Train once on the union of all tasks, with all their classes to choose from.
 
     Keeps every training row until the last task arrives, and is measured only then. The paper
     gives no number of epochs for Joint. We use the setting `epochs`, as for one task.

@@ -94,8 +94,8 @@ class PCLL(GenerativeReplay):
             return self._sample_whole_rows(len(tasks))
         shift = self.latent.shift(self._prior().sample((len(tasks),))[:, 0])
         texts = self._written(len(tasks), form.room - len(form.cue), shift)
-        questions = [form.question(text) for text in texts]
-        answers = generate(self.model, questions, form.max_length - form.room)
+        unlabelled = [form.unlabelled_row(text) for text in texts]
+        answers = generate(self.model, unlabelled, form.max_length - form.room)
         samples: list[tuple[str, str] | None] = []
         for index, (text, answer) in enumerate(zip(texts, answers, strict=True)):
             label = form.decode_answer(answer)
@@ -117,7 +117,7 @@ class PCLL(GenerativeReplay):
         return samples
 
     def _written(self, count: int, length: int, shift: Tensor | None) -> list[str]:
-        """Samples that continue the question, up to `length` tokens in all."""
+        """Samples that continue the fixed prompt, up to `length` tokens in all."""
         prefix = self.form.prefix
         continuations = generate(
             self.model,
@@ -153,8 +153,8 @@ class PCLL(GenerativeReplay):
         return _ce_plus_kd(outputs, taught) + KL_WEIGHT * ramp * divergence
 
     def _prior(self) -> Normal:
-        question = Row((*self.form.prefix, self.form.eos), 0, (), 0, -1, "")
-        return self.latent.gaussian(self.latent.prior, *self.model.hidden([question]))
+        prompt = Row((*self.form.prefix, self.form.eos), 0, (), 0, -1, "")
+        return self.latent.gaussian(self.latent.prior, *self.model.hidden([prompt]))
 
 
 def _ce_plus_kd(

@@ -17,8 +17,8 @@ class RanPAC(OnFrozenFeatures):
     Keeps G and Q. Departures:
     - The backbone is not adapted on the first task, which the source paper calls phase 1.
     - The authors choose λ on a held-out fifth of the latest task. A small task makes that noisy.
-      We fit each task alone, with a fifth of each class held out. We choose the λ with the least
-      held-out error, summed over the tasks so far.
+      We make a trial fit on each task alone, with a fifth of each class held out. Then we choose
+      the λ with the least held-out error, summed over the tasks so far.
     - λ is at least G's rounding error. A smaller λ would amplify that noise.
     """
 

@@ -83,8 +83,8 @@ class Form:
         ids = self.prompt(text, task)
         return Row(tuple(ids), self._start(ids), (label,), task, label, text)
 
-    def question(self, text: str, task: int | None = None) -> Row:
-        """An unlabelled row that ends at the prompt's last token. Pass `task` only in TIL."""
+    def unlabelled_row(self, text: str, task: int | None = None) -> Row:
+        """A row that ends at the prompt's last token. Pass `task` only in TIL."""
         any_label = self.class_tasks.index(task or 0)
         return self.row(text, any_label).first_target().blind(til=task is not None)
 
@@ -138,9 +138,9 @@ class Form:
         return [parts[0], self._shortened(parts[1], tokens)]
 
     def _shortened(self, text: str, tokens: int) -> str:
-        """Drop this many tokens from the end, but stop at one token.
+        """Drop this many tokens from the end, keeping at least one.
 
-        A text that has only one token already becomes empty.
+        The exception is a text of one token, which becomes empty.
         """
         encoded = self._encoded(text, add_special_tokens=False, return_offsets_mapping=True)
         count = len(encoded["input_ids"])

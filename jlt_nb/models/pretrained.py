@@ -149,7 +149,7 @@ class Pretrained:
         elif extractor.autocast and self._whole_stream:
             examples = [example for task in self._whole_stream.tasks for example in task.train]
             texts = [example.text for example in suitability.sample_of(examples, TRIED_TEXTS)]
-            rows = [form.question(text) for text in texts]
+            rows = [form.unlabelled_row(text) for text in texts]
             name = self.settings.backbone
             self._float32_attention = precision.needs_float32_attention(model, rows, name)
         for module in model.modules():

@@ -57,7 +57,7 @@ def collated(rows: tuple[Row, ...], pad: int, length: int, device: torch.device)
 
 
 def with_task_set(tasks: Tensor, values: Sequence[int]) -> Tensor:
-    """Note on a tensor of tasks which `values` it holds, so that `task_set` need not wait."""
+    """Attach the set of task ids to the tensor, so that `task_set` needs no GPU sync."""
     vars(tasks)["task_set"] = set(values)
     return tasks
 

@@ -11,8 +11,8 @@ from jlt_nb.models import trial_passes
 # slightly, so this much is allowed.
 LEAK = 1e-3
 SAMPLED_TEXTS = 200  # of each task, on which the tokenizer's coverage is judged
-# The length limit is tested with a row of at most this many tokens.
-# If the longest text has more characters than this, its number of characters is used instead.
+# The length limit is tested up to this many tokens, or up to the longest text's number of
+# characters if that is larger. The characters are a rough bound on its tokens.
 TRIED_TOKENS = 1024
 
 

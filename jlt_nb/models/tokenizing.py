@@ -30,7 +30,7 @@ def _test_rows(task: Task, model: Model) -> list[Row]:
     """The form is not told a test row's label, so no form can put it into the prompt."""
     rows = []
     for text, label in task.test:
-        question = model.form.question(text, task.index if model.til else None)
+        question = model.form.unlabelled_row(text, task.index if model.til else None)
         targets = model.form.targets[label]
         ids = question.ids + targets[:-1]
         rows.append(Row(ids, question.start, targets, task.index, label, text))

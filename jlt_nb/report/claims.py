@@ -154,12 +154,14 @@ class Claim:
         words: The claim.
         paper: What the paper reports for it.
         parts: It holds only if all of them do.
+        counts: What its checks are called, if it has no headline quantity and they are counted.
     """
 
     number: str
     words: str
     paper: str
     parts: list[Part]
+    counts: str = "checks"
 
     def checks(self) -> pd.DataFrame:
         """A row for each part in each case, with its value, its claimed range and its outcome."""
@@ -181,7 +183,7 @@ class Claim:
             )
         inside = [is_inside for part in self.parts for is_inside in part.checks["inside"]]
         if inside:
-            return f"{sum(inside)} of {counted(len(inside), 'comparison')} as in the paper"
+            return f"{sum(inside)} of {len(inside)} {self.counts} as in the paper"
         return MISSING
 
     def verdict(self) -> str:
@@ -193,7 +195,7 @@ class Claim:
             return f"does not hold: {_failure(by_status['fails'])}"
         if "unmeasured" in by_status:
             needs = in_prose(part.needs for part in by_status["unmeasured"])
-            return f"cannot tell, because it needs {needs}"
+            return f"cannot tell, because the check needs {needs}"
         if "unclear" in by_status:
             part = by_status["unclear"][0]
             reason = f"the runs are too noisy to say whether {part.quantity} is {part.claimed()}"

@@ -33,8 +33,8 @@ def part(*values, error=1.0, **options):
         ([part(5, -1)], "cannot tell, because the runs are too noisy to say whether x is above 0"),
         ([part(1, 1)], "cannot tell, because the runs are too noisy to say whether x is above 0"),
         ([part(1, 1, error=nan)], "holds in 2 of 2 cases"),
-        ([part(5), part()], "cannot tell, because it needs more runs"),
-        ([part(5), part(nan)], "cannot tell, because it needs more runs"),
+        ([part(5), part()], "cannot tell, because the check needs more runs"),
+        ([part(5), part(nan)], "cannot tell, because the check needs more runs"),
         ([part(-9), part()], "does not hold: x should be above 0, and is not in 1 of 1 case. It"),
         ([part(5), part(-9, doubt="of noise")], "cannot tell, because of noise"),
     ],
@@ -92,7 +92,9 @@ def test_the_failing_case_is_named(here):
 def test_a_claim_of_which_half_was_measured_does_not_pass_for_true(here):
     invent("results", backbone="pythia-70m")
     verdict = judged(1).verdict()
-    assert verdict == "cannot tell, because it needs Base on encoders in CIL, with a clustering"
+    assert (
+        verdict == "cannot tell, because the check needs Base on encoders in CIL, with a clustering"
+    )
     invent("results")
     assert judged(1).verdict() == "holds in 2 of 2 cases"
 
@@ -135,7 +137,7 @@ def test_claim_7_never_subtracts_one_way_of_scoring_from_the_other(here):
     invent("results", backbone="pythia-70m", stages=stages)
     on_token, on_label = judged("7a"), judged("7b")
     assert on_token.checks()["value"][0] == 91.5 - 39
-    assert on_token.verdict() == "cannot tell, because it needs a matching run of Joint"
+    assert on_token.verdict() == "cannot tell, because the check needs a matching run of Joint"
     assert on_label.checks()["value"][0] == 31 - 27.5
     assert on_label.verdict().startswith("does not hold: Base's gain should be above 20")
 

@@ -20,7 +20,7 @@ class HeadFitter:
     """
 
     per_task = False  # it fits a head for each task that is scored, and not one for all
-    # True for a control, which fits nothing to the trained backbone and gives `further_scores`.
+    # A control is fitted only on the pretrained backbone, and reports through `further_scores`.
     is_control = False
 
     def __init__(self, settings: Settings, state: Any) -> None:

@@ -1,4 +1,7 @@
-"""The anchored head's class statistics, and how they follow the features' drift."""
+"""Class statistics for a linear discriminant, and how they follow the features' drift.
+
+The JLT head `anchored` uses them, and so do the methods anchored replay and routed LoRA.
+"""
 
 from typing import NamedTuple
 
@@ -19,7 +22,7 @@ class Constants(NamedTuple):
     shrinkage: float = 0.2  # of the covariance, toward a multiple of the identity
     anchor_weight: float = 10.0  # in fitting the drift, an anchor counts as this many rows
     ridge: float = 1.0  # λ, as a multiple of the mean eigenvalue
-    rescale: bool = True  # the ridge pulls toward the best multiple of the identity, not toward I
+    rescale: bool = True  # regularize the drift map toward s·I, with s fitted, in place of I
     pull: float = 0.3  # the share of its anchor's residual that is added to each class mean
     noise: float = 0.3  # how much of the map's held-out error joins the covariance
 
