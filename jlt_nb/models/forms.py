@@ -91,7 +91,7 @@ class Form:
     def untruncated(self, text: str, task: int = 0) -> list[int]:
         return self._frame(*self._split(text, task))
 
-    def length(self, text: str, task: int = 0) -> int:
+    def length(self, text: str, task: int) -> int:
         """The least `max_length` at which a text is not truncated."""
         return len(self.untruncated(text, task)) + self.max_length - self.room
 

@@ -88,10 +88,11 @@ def _check_still_distinct(row: Row, alike: list[Row], model: Model, stream: Stre
     form = model.form
     for other in alike:
         if other.label != row.label and form.untruncated(other.text) != form.untruncated(row.text):
+            length = form.length(row.text, form.class_tasks[row.label])
             raise UserError(
                 f"Cut to {form.max_length} tokens, texts of the classes "
                 f"{stream.classes[row.label]!r} and {stream.classes[other.label]!r} are the "
-                f"same input, such as {row.text[:60]!r}…, which needs {form.length(row.text)}. "
+                f"same input, such as {row.text[:60]!r}…, which needs {length}. "
                 "Raise max_length if the backbone allows, or remove the texts' common prefix."
             )
 

@@ -1,5 +1,6 @@
 """`prompt`, `chat` and pairs of texts."""
 
+import re
 import shutil
 import string
 
@@ -95,6 +96,21 @@ def test_til_may_name_the_task_and_its_labels_and_cil_may_not(live, small):
     for field in ("{task}", "{labels}"):
         with pytest.raises(UserError, match="needs scenario til"):
             Run(**small(prompt=field + "{text}"))
+
+
+@pytest.mark.parametrize("prompt", [None, "One of {labels}: {text}"])
+def test_the_length_that_an_error_asks_for_is_enough_in_any_task(live, prompt):
+    rows = [(f"{label} {number}", label) for label in "ab" for number in range(5)]
+    for ending in "cd":
+        rows += [("so " * 60 + f"{ending} {number}", "y " * 9 + ending) for number in range(5)]
+    settings = {"dataset": pd.DataFrame(rows, columns=["text", "label"]), **WHOLE}
+    settings |= {"scenario": "til", "prompt": prompt}
+    with pytest.raises(UserError, match="are the same input") as refusal:
+        live("bert", max_length=48, **settings)
+    needed = int(re.search(r"which needs (\d+)", str(refusal.value))[1])
+    experiment = live("bert", max_length=needed, **settings)
+    form = experiment.method.model.form
+    assert max(form.length(row.text, 1) for row in experiment.rows["train"][1]) == needed
 
 
 @pytest.mark.parametrize(
