@@ -48,7 +48,7 @@ PAPER_RECIPE = Recipe()
 
 @dataclass
 class Epochs:
-    """`drawn` holds the epochs that are batched already. `draw` batches each later one in turn."""
+    """Each epoch's list of batches. `drawn` has the lists so far, and `draw()` makes the next."""
 
     drawn: list[Sequence[Any]]
     count: int = 1

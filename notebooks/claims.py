@@ -419,7 +419,8 @@ def claim_8(runs):
     words = (
         "After the last task, clustering the features is more accurate than the model's own head"
     )
-    return Claim("8", words, "ahead on every dataset but Topic3", [part])
+    paper = "ahead on every dataset but Topic3, a mix of three topic benchmarks"
+    return Claim("8", words, paper, [part])
 
 
 claim_8(runs)
@@ -447,7 +448,7 @@ def claim_9(runs):
             parts.append(Part(quantity, leads, "BWT", low=0, needs=lacking, headline=False))
     words = "Told the task, four methods forget in the same order at every level"
     paper = "ER forgets least, and then Base, CLS-ER and DER++"
-    counts = "pairs of methods, each at one level on one dataset, are ordered"
+    counts = "comparisons of two methods come out"
     return Claim("9", words, paper, parts, counts)
 
 

@@ -58,7 +58,7 @@ class Traits(NamedTuple):
     frozen: bool = False  # its backbone does not change from task to task
     sees_all_data: bool = False  # it may read every task's training rows, so it is never fair
     trains_once: bool = False  # when the last task arrives, and is not measured until then
-    has_head: bool = True  # its head is trained by gradients, as the built-in JLT heads require
+    has_head: bool = True  # it has one trained head, which the built-in JLT heads can replace
     own_form: bool = False  # it frames its texts itself, so it takes no prompt, chat or pair
     replays: bool = False  # half of each batch comes from its buffer
     adapts: bool = False  # it trains adapters of its own, and no pretrained weight

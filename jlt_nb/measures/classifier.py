@@ -118,9 +118,9 @@ def _finish_answers(
 ) -> None:
     """Continue each wrong answer until it is a whole label, or until no label starts with it.
 
-    If a wrong answer is a prefix of some label, feed the rest of that label as a guess. Keep the
-    model's top tokens, up to and including the first that differs from the guess. Most wrong
-    answers are the same few labels, so the most frequent is tried first.
+    This is speculative decoding, so that one pass checks several tokens. The draft is the rest of
+    a label that starts with the answer. Most wrong answers are the same few labels, so the most
+    frequent is tried first.
     """
     counts = snapshot.cached("labels written", Counter)  # shared by all tasks
     while True:

@@ -98,7 +98,7 @@ def cluster_scores(
     """Match clusters to classes once, on all rows. Then score each task's rows, in percent."""
     class_labels, _ = _task_classes(labels, tasks)
     cluster_ids = _renumbered(cluster_ids)
-    # A cluster's rows count as right for a class if they have its label, whichever their task.
+    # If a cluster is matched to a (task, label) pair, its rows of that label count, from any task.
     hits = contingency_matrix(labels, cluster_ids)[_renumbered(class_labels)]
     classes, matched_clusters = linear_sum_assignment(hits, maximize=True)
     cluster_labels = np.full(cluster_ids.max() + 1, -1)

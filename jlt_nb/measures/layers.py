@@ -30,8 +30,8 @@ def layer_scores(
             scores = feature_scores(
                 features, snapshot.trained, settings, wanted, None, model.device
             )
-        # The number of layers is unknown until a model loads. So `layers: all` is stored as "all",
-        # and a run can list the scores that it lacks from its settings alone.
+        # Under `layers: all`, each score keeps its layer's number, but is filed under "all". A run
+        # can then tell which scores are missing without loading the model to count its layers.
         stored_under = "all" if settings.layers == "all" else layer
         yield from (score.at_layer(layer, stored_under) for score in scores if score.key in wanted)
 

@@ -32,8 +32,8 @@ def nearest_mean(train: Features, test: Features) -> list[float]:
 def knn(train: Features, test: Features) -> list[float]:
     """Percent right by a vote of the nearest training rows.
 
-    Votes count by inverse distance. With equal votes, every tie would go to the earlier task's
-    class.
+    Votes count by inverse distance. Unweighted votes would often tie, and a tie goes to the earlier
+    task's class.
     """
     voter = KNeighborsClassifier(min(NEIGHBOURS, len(train.labels)), weights="distance")
     voter.fit(_unit(train.values), train.labels)

@@ -116,9 +116,9 @@ class Snapshot:
 
     def written(self, task: int, head: nn.Module | None) -> list[tuple[int, ...]]:
         """What a decoder that is scored blind writes for a task's test rows."""
-        # A built-in JLT head may serve one task only, so it writes for this task's rows alone.
-        # That is safe: the model's own head is scored first, with all tasks' rows mixed, and
-        # `check_same_output_alone` has shown that a row's output does not depend on its batch.
+        # Some built-in JLT heads are fitted for one task, so only that task's rows are decoded.
+        # Such a batch could reveal the task to a user's model, but `check_same_output_alone` has
+        # shown that a row's output does not depend on its batch.
         if head is not None and not isinstance(head, UserHead):
             return blind.written(self.model, self.rows["test"][task], head)
         answers = self.cached(

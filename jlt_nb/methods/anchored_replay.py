@@ -21,7 +21,7 @@ from jlt_nb.models.model import Model
 from jlt_nb.models.random_feature_head import RandomFeatureHead
 from jlt_nb.models.rows import Row
 from jlt_nb.models.withholding import labels_of
-from jlt_nb.speed import FastProducts
+from jlt_nb.speed import FastMatmul
 
 SHARPNESS = 16  # of the softmax over cosines
 TASK_STATE = ("_before", "_whitening", "_means", "_places", "_rates")  # dropped after each task
@@ -155,7 +155,7 @@ class AnchoredReplay(Method):
         has_moved = self._trains_on(task.index)
         now = self._features(rows) if has_moved else self._before
         labels = _labels(rows)
-        with FastProducts() if self.settings.speedups else nullcontext():
+        with FastMatmul() if self.settings.speedups else nullcontext():
             after = self.head.expanded(now).cpu()
             statistics = statistics_of(after[: len(rows)], labels, torch.float32)
             old = self.statistics

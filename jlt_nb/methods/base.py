@@ -42,8 +42,10 @@ class Method:
 
     A subclass overrides any of `setup`, `begin_task`, `batches`, `loss`, `after_step` and
     `end_task`. Whatever it assigns to `self` is checkpointed, and is reported as the memory that
-    the method needs. Any weight on `self` that requires a gradient is trained. The exception is a
-    teacher: a module in eval mode that is added after the first step. See docs/own_method.md.
+    the method needs. Any weight on `self` that requires a gradient is trained.
+
+    A module that you assign to `self` in eval mode, once training has begun, is taken for a teacher
+    and is not trained. Freeze a teacher that you make earlier. See docs/own_method.md.
     """
 
     class Options(CheckedValues):

@@ -64,7 +64,7 @@ class KLDA(OnFrozenFeatures):
 
 
 class KLDAEnsemble(KLDA):
-    """KLDA-E: several discriminants with other random features, whose softmaxes are averaged."""
+    """KLDA-E: the mean softmax of several discriminants, each with its own random features."""
 
     class Options(KLDA.Options):
         members: Count = 5

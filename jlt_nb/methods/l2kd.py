@@ -14,9 +14,9 @@ from jlt_nb.models.rows import Row
 class L2KD(DistillingLamol):
     """L = KD*(new rows) + CE*(pseudo rows), from a teacher that knows only the new task.
 
-    A star marks a loss on the label, plus λ times that loss on the whole row, as in LAMOL. Keeps
-    nothing: the teacher is trained from the pretrained model before each task, and dropped after
-    it. Of the source paper's three losses this is the word-level one. Task 1 has no teacher.
+    For a loss X, X* = X(the label's tokens) + λ X(all tokens), as in LAMOL. Keeps nothing: the
+    teacher is trained from the pretrained model before each task, and dropped after it. Of the
+    source paper's three losses this is the word-level one. Task 1 has no teacher.
     """
 
     def begin_task(self, task: Task, rows: list[Row]) -> list[Row]:

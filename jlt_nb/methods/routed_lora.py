@@ -29,7 +29,7 @@ class RoutedLora(TaskAdapters):
         """The share of the router's covariance that is replaced by a multiple of the identity."""
 
     traits = Traits(
-        has_head=False,
+        has_head=False,  # a router picks among several heads, so the built-in JLT heads do not fit
         own_form=True,
         adapts=True,
         shares_labels=False,

@@ -63,7 +63,8 @@ def _parts(value: Any) -> list[Any]:
                 parts += [part for name, part in vars(module).items() if name != "_modules"]
         return parts
     if isinstance(value, dict):
-        return list(dict.values(value))  # bypasses `OptionValues`, which notes each read
+        # Plain `dict.values`, so that this search does not mark every option as used by the method.
+        return list(dict.values(value))
     if isinstance(value, list | tuple | set | deque):
         return list(value)
     if is_plain_class(type(value)):

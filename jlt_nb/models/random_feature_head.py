@@ -12,7 +12,10 @@ from jlt_nb.models.heads import LinearHead, moments
 
 
 class RandomFeatureHead(FittedHead):
-    """It scores each class of each task. A class that is not yet learnt scores -inf."""
+    """One score for each (task, label) pair, or -inf if that is not learnt yet.
+
+    In DIL, a label's logit is the best of its scores.
+    """
 
     centre: Tensor
     scale: Tensor

@@ -22,7 +22,7 @@ def sample_of(items: Sequence[Any], size: int) -> Sequence[Any]:
 
 
 def check_vocabulary(name: str, tokenizer: Any, stream: Stream) -> None:
-    """Judge each task alone, since one may be in another script than the rest.
+    """Check that the tokenizer covers each task's characters. One may have another alphabet.
 
     This also finds a folder with no tokenizer, for which transformers makes up an empty one.
     """

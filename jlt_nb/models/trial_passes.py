@@ -194,7 +194,7 @@ def find_logit_transform(
 ) -> Callable[[Tensor], Tensor] | None:
     """What a decoder does to its output layer's logits, such as a cap or a scale, if anything.
 
-    The function is the decoder's own forward pass, with the backbone and that layer taken out.
+    The returned function runs the decoder's `forward`, without the backbone and the output layer.
     """
     ids = ordinary_ids(tokenizer, 4)
     head = network.get_output_embeddings()

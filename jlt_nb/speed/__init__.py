@@ -7,7 +7,7 @@ from jlt_nb.speed.cpu.linear import cached_weight_casts, skip_unused_embeddings,
 from jlt_nb.speed.cpu.memory import release_freed_memory
 from jlt_nb.speed.cpu.optimizer import AdamW
 from jlt_nb.speed.cpu.packing import additive_mask, by_prefix, can_pack, tree_of
-from jlt_nb.speed.cpu.products import FastProducts
+from jlt_nb.speed.cpu.products import FastMatmul
 from jlt_nb.speed.cpu.subnormals import subnormals_flushed
 from jlt_nb.speed.cuda.capture import has_graphs
 from jlt_nb.speed.cuda.replay import Graphs
@@ -15,7 +15,7 @@ from jlt_nb.speed.cuda.whole_steps import steps_from_cuda_graph
 
 __all__ = [
     "AdamW",
-    "FastProducts",
+    "FastMatmul",
     "Graphs",
     "additive_mask",
     "by_prefix",

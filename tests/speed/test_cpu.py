@@ -35,7 +35,7 @@ def test_fast_products_are_torch_s_and_keep_their_gradients(any_cpu):
     torch.manual_seed(0)
     left, right = torch.randn(5, 7), torch.randn(3, 7).T
     pairs = [(left, right), (left.double(), right.double()), (left[0], right), (left, right[:, :0])]
-    with products.FastProducts():
+    with products.FastMatmul():
         fast = [first @ second for first, second in pairs]
         (left.requires_grad_() @ right).sum().backward()
     torch.testing.assert_close(fast, [first @ second for first, second in pairs])

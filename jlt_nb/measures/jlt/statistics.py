@@ -51,7 +51,7 @@ class Statistics(NamedTuple):
         return Statistics(means, self.scatter + later.scatter, self.rows + later.rows, labels)
 
     def whitening(self, shrinkage: float) -> Tensor:
-        """W with W Wᵀ = Σ⁻¹, so that distances between rows v W are Mahalanobis distances."""
+        """W with W Wᵀ = Σ⁻¹. Between features times W, distances are Mahalanobis distances."""
         factor = self.cholesky_factor(shrinkage)
         return solve_triangular(factor, torch.eye(len(factor), dtype=factor.dtype), upper=False).T
 

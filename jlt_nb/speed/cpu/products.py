@@ -39,7 +39,7 @@ def bfloat16_layer(weight: Tensor, bias: Tensor | None) -> Callable[[Tensor], Te
     return lambda rows: torch.ops.mkldnn._linear_pointwise(rows, packed, bias, "none", [], "")
 
 
-class FastProducts(TorchFunctionMode):
+class FastMatmul(TorchFunctionMode):
     """Within this, `@` between two matrices that need no gradient is `product`."""
 
     def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
