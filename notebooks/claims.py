@@ -213,8 +213,9 @@ claim_3(runs)
 #
 # The *split test* avoids that noise. It correlates the BWT of the early tasks with the FWT of the
 # late ones, and the other way round, since those share no score. It compares arms only within a
-# dataset. With so few points it often misses a true trade-off, so a large p does not refute the
-# claim. `benchmarks/coupling.py` simulates how often it errs.
+# dataset, so each dataset after the first needs one more point. With so few points it often misses
+# a true trade-off, so a large p does not refute the claim. `benchmarks/coupling.py` simulates how
+# often it errs.
 
 # %%
 def correlations(runs, scenario):
@@ -268,7 +269,7 @@ def claim_4(runs):
     parts = []
     for scenario in ("cil", "til"):
         cases = every_case[every_case["scenario"] == scenario].copy()
-        lacking = f"six combinations of method and dataset on one backbone in {scenario.upper()}"
+        lacking = f"more methods on one backbone in {scenario.upper()}"
         further = {"needs": lacking, "digits": 3, "headline": False}
         parts.append(Part("the split test's p", cases, "p", high=0.05, doubt=doubt, **further))
         parts.append(Part("the correlation", cases, "backbone", high=-0.4, needs=lacking, digits=2))

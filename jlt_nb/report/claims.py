@@ -245,11 +245,10 @@ def _failure(parts: list[Part]) -> str:
     outside = part.checks[~part.checks["inside"]]
     miss = np.maximum(part.low - outside["value"], outside["value"] - part.high)
     worst = outside.iloc[int(np.argmax(miss))]
-    words = (
-        f"{part.quantity} should be {part.claimed()}, and is not in {len(outside)} of "
-        f"{counted(len(part.checks), 'case')}. It is {number(worst['value'], part.digits)} for "
-        f"{worst['case']}"
-    )
+    words = f"{part.quantity} should be {part.claimed()}"
+    if len(part.checks) > 1:
+        words += f", and is not in {len(outside)} of {len(part.checks)} cases"
+    words += f". It is {number(worst['value'], part.digits)} for {worst['case']}"
     if len(parts) > 1:
         words += f". The claim fails in {counted(len(parts) - 1, 'other part')} too"
     return words

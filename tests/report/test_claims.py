@@ -35,7 +35,7 @@ def part(*values, error=1.0, **options):
         ([part(1, 1, error=nan)], "holds in 2 of 2 cases"),
         ([part(5), part()], "cannot tell, because the check needs more runs"),
         ([part(5), part(nan)], "cannot tell, because the check needs more runs"),
-        ([part(-9), part()], "does not hold: x should be above 0, and is not in 1 of 1 case. It"),
+        ([part(-9), part()], "does not hold: x should be above 0. It is −9.0 for a"),
         ([part(5), part(-9, doubt="of noise")], "cannot tell, because of noise"),
     ],
 )
