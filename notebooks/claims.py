@@ -371,10 +371,11 @@ def jlt_parts(runs, head, scored, rivals):
         )
     ]
     replay = tuned[tuned["method"].isin(["l2kd", "lamol_kd", "pcll"])]
+    beside = report.in_prose(map(report.method_title, rivals))
+    lacking = f"generative replay with this JLT, on the same backbone and dataset as {beside}"
     for rival, floor in rivals.items():
         title = report.method_title(rival)
         leads = report.differences(replay, own_heads[own_heads["method"] == rival], "A_T", alike=[])
-        lacking = f"a matching run of {title}"
         parts.append(Part(f"replay's lead over {title}", leads, "A_T", low=floor, needs=lacking))
     return parts
 
