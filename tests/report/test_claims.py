@@ -137,7 +137,10 @@ def test_claim_7_never_subtracts_one_way_of_scoring_from_the_other(here):
     invent("results", backbone="pythia-70m", stages=stages)
     on_token, on_label = judged("7a"), judged("7b")
     assert on_token.checks()["value"][0] == 91.5 - 39
-    assert on_token.verdict().endswith("on the same backbone and dataset as Joint")
+    assert on_token.verdict() == (
+        "cannot tell, because the check needs generative replay with this JLT, "
+        "on the same backbone and dataset as Joint"
+    )
     assert on_label.checks()["value"][0] == 31 - 27.5
     assert on_label.verdict().startswith("does not hold: Base's gain should be above 20")
 
