@@ -100,6 +100,7 @@ class Marks:
             fill: Any = self._fills[row["dataset_title"]]
             shade = colour or look.colour
             axes.plot(row[x], row[y], marker=look.marker, color=shade, fillstyle=fill, **plain)
+        axes.margins(0.1)  # room for a whole marker in a small panel
         axes.set(xlabel=x, ylabel=y)
 
         handles = {}

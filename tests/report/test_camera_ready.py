@@ -10,12 +10,14 @@ import pytest
 from invented_results import invent_study
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
+from matplotlib.markers import MarkerStyle
 from places import ROOT
 from stepping import by_hand
 
 from jlt_nb import UserError, load_study, report
 from jlt_nb.batch.exhibits import chosen
 from jlt_nb.report.latex.floats import document
+from jlt_nb.report.looks import SHAPES
 from jlt_nb.report.page import page_of
 from jlt_nb.report.references import known_references
 from jlt_nb.report.style import rendered
@@ -60,6 +62,25 @@ def test_every_point_of_a_correlation_has_a_look_of_its_own(styled):
         "FewRel",
         "Topic3",
     ]
+
+
+@pytest.mark.parametrize("marker", SHAPES)
+def test_no_marker_is_cut_off_at_the_edge_of_a_panel_an_inch_wide(here, marker):
+    invent_study(here, [{"method": ["base", "er"]}])
+    stored = report.read_results("s.yaml")
+    points = stored.table.drop_duplicates("arm").assign(x=[0, 1], y=[0, 1])
+    marks = report.Marks(stored, points)
+    marks.looks = {arm: look._replace(marker=marker) for arm, look in marks.looks.items()}
+    axes = Figure(figsize=(1, 1)).add_axes((0, 0, 1, 1))
+    marks.scatter(axes, points, "x", "y")
+    axes.figure.draw_without_rendering()
+
+    assert len(axes.lines) == 2
+    for dot in axes.lines:
+        outline = MarkerStyle(marker).get_path().transformed(MarkerStyle(marker).get_transform())
+        reach = (outline.vertices * dot.get_markersize()) * axes.figure.dpi / 72
+        corners = axes.transData.transform(dot.get_xydata()) + reach
+        assert all(axes.bbox.padded(-1).contains(*corner) for corner in corners)
 
 
 @pytest.mark.parametrize(
