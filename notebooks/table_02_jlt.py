@@ -162,6 +162,19 @@ def shared_first_tokens(runs):
 
 
 # %% [markdown]
+# If all of a task's labels start alike, a score on the first token would mean nothing. It is not
+# taken, and the tables say why it is missing.
+
+# %%
+def why_unscored(runs):
+    unscored = runs[(runs["score"] == "first_token") & runs["A_T"].isna()]
+    if unscored.empty:
+        return ""
+    names = report.in_prose(report.in_order(unscored, "dataset_title"))
+    return f"The first token has no score on {names}, where all of one task's labels start alike."
+
+
+# %% [markdown]
 # **The paper** reports that JLT lifts Base by tens of points, and lifts L2KD, LAMOL_KD and PCLL to
 # Joint's level. Two pairs of its values recur in unrelated places, which may be copying errors. The
 # next cell prints and exports whatever `runs` holds.
@@ -181,7 +194,7 @@ tables = [
 both = pd.concat([ours.assign(source="ours"), printed.assign(source="paper")])
 key = report.unfair_note(pd.concat([shown, printed]))
 if (both["score"] == "first_token").any():
-    key += " ‡ Scored on the label's first token, which is easier."
+    key += f" ‡ Scored on the label's first token, which is easier. {why_unscored(shown)}"
 absent = sorted(set(printed["arm"]) - set(ours["method_title"]))
 
 caption = f"""Final accuracy (± the standard deviation over n runs), BWT and FWT in
@@ -266,7 +279,7 @@ def export_heads(runs):
         caption,
         shown,
         data=points[[*about, "A_T", "A_T_sd", "BWT", "FWT"]],
-        key=f"What each head saw: {saw}. {report.unfair_note(shown)}",
+        key=f"What each head saw: {saw}. {report.unfair_note(shown)} {why_unscored(shown)}",
         reading=f"The gain over a run's own head, scored alike: {'; '.join(found) or 'none'}.",
     )
 

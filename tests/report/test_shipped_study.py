@@ -94,6 +94,14 @@ def _without_size(contents):
     return re.sub(rb"figure\*|\\resizebox\{.*?\\fi\}", lambda found: found[0][:6], contents)
 
 
+@pytest.mark.parametrize(("dataset", "is_unscored"), [("hwu64", True), ("banking77", False)])
+def test_both_tables_of_jlt_say_why_a_first_token_has_no_score(dataset, is_unscored, tmp_path):
+    session = Session("table_02_jlt", datasets=[dataset], figures=str(tmp_path))
+    session.run()
+    keys = [exhibit.key for exhibit in session.exhibits.values()]
+    assert ["labels start alike" in key for key in keys] == [is_unscored, is_unscored]
+
+
 def exported_tables(file):
     blocks = (ROOT / "figures" / file).read_text("utf-8").split("\n\n")
     return [block for block in blocks if block.startswith("| ")]
