@@ -10,7 +10,6 @@ from stepping import NUMBERED, Session, reading_once, without_rendering
 from jlt_nb import load_study, report
 from jlt_nb.batch.exhibits import chosen
 from jlt_nb.config.catalogue import BACKBONES
-from jlt_nb.errors import NothingToShow
 from jlt_nb.report.notes import provenance
 
 STUDIES = (ROOT / "params/shipped.txt").read_text().split()
@@ -35,13 +34,9 @@ def in_the_project():
 
 
 @pytest.mark.parametrize("study", STUDIES)
-def test_a_shipped_study_has_all_its_runs_or_the_docs_say_how_many(study):
+def test_every_run_of_a_shipped_study_is_stored(study):
     """A new setting or option must not part a study from the results that it already has."""
-    is_finished = load_study(f"params/{study}.yaml").status()["status"] == "finished"
-    page = (ROOT / "docs/reproduction.md").read_text("utf-8")
-    stated = re.findall(rf"`{study}` lacks (\d+) of its (\d+) runs", page)
-    lacking = [] if is_finished.all() else [(str(sum(~is_finished)), str(len(is_finished)))]
-    assert stated == lacking
+    assert set(load_study(f"params/{study}.yaml").status()["status"]) == {"finished"}
 
 
 def test_git_keeps_the_results_and_figures_of_the_shipped_studies_and_no_others():
@@ -66,10 +61,7 @@ def test_a_notebook_gives_the_committed_exhibit_with_no_code_name_in_it(
         "jlt_nb.report.exporting.write", lambda file, contents: written.update({file: contents})
     )
     session = Session(name, study=f"params/{study}.yaml", export="final", **parameters)
-    try:
-        session.run()
-    except NothingToShow:
-        assert session["stored"].missing_runs, "Every run is stored, so this should be drawn."
+    session.run()
 
     committed = {*session["stored"].figures.glob(f"{name}*")}
     assert {file for file in written if file.suffix != ".bib"} == committed, "Run `make figures`."
