@@ -7,7 +7,6 @@ from pathlib import Path
 import nbformat
 
 from jlt_nb.batch.kernels import Kernels
-from jlt_nb.errors import NothingToShow
 
 SHOWS_DATA = "shows-data"  # the tag of a cell that prints a dataset's texts, which we may not ship
 
@@ -19,10 +18,7 @@ def code_cells(notebook):
 def store_outputs(path):
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, path.name)
-        try:
-            Kernels().execute(path, copy, {}, {})
-        except NothingToShow as error:
-            print(f"{path} stops early, and says why: {error}")
+        Kernels().execute(path, copy, {}, {})
         executed = nbformat.read(copy, as_version=4)
 
     notebook = nbformat.read(path, as_version=4)
